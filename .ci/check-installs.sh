@@ -63,6 +63,7 @@ enter core-alone
 uv pip install -q "$scratch"/wheels/ape_eval_core-*.whl
 python "$scratch/repository/tests/authoring/pages.py" "$scratch/repository/docs/benchmark-tutorial.md" .
 expect '"passed": 2' ape run config.toml --model replay:answers.jsonl --json
+uv pip install -q "$scratch"/wheels/ape_eval_catalog-*.whl
 # The command that a missing package's message gives must work as printed.
 hint=$(ape run sum-of-cubes 2>&1 | sed -n 's/^It comes with [^:]*: //p' || true)
 bash -c "${hint:?no install command was offered} -q"

@@ -14,9 +14,9 @@ import threading
 import pytest
 
 from ape import testing
-from ape.registry import installed
+from ape.plugins import installed
 from ape.testing import call
-from ape.testing.suites.base import Suite
+from ape_conformance.base import Suite
 from ape_sum_of_cubes.task import Triple
 from support.project import Project
 

@@ -17,7 +17,7 @@ from pydantic import ConfigDict
 from ape.checker import Checker, Failed, Passed
 from ape.config import Section
 from ape.data import DataModel
-from ape.engine import Engine
+from ape.host import Engine
 from ape.messages import Message
 from ape.middleware import Middleware
 from ape.model import Model, Reply
@@ -57,13 +57,8 @@ class Generous(Middleware):
     async def parse(self, proceed, attempt):
         return Verdict("passed", 1.0)
 
-def swallowing_solver():
-    async def solve(attempt):
-        try:
-            return (await attempt.ask()).content
-        except Exception:
-            return "I give up"
-    return solve
+async def silent_solver(attempt):
+    return "4"
 
 def none_adapter(reply):
     return 4 if reply == "4" else None
@@ -109,7 +104,7 @@ def try_out(suite, test, **fixtures):
         ("Prompt", "counting_prompt", {}, "row_alone", "other prompts"),
         ("Model", "Meddling", {}, "at_once", "changed the request"),
         ("Middleware", "Generous", {}, "wrong_answer", "gave passed"),
-        ("Solver", "swallowing_solver", {}, "its_answer", "not error"),
+        ("Solver", "silent_solver", {}, "its_answer", "lacks the answer"),
         ("Adapter", "none_adapter", {}, "raises_where", "None"),
         ("Checker", "Brittle", VERDICTS, "nonsense", "ValueError"),
         ("Checker", "Lenient", VERDICTS, "wrong_fails", "got passed"),

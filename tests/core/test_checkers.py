@@ -139,7 +139,8 @@ def test_an_async_checker_shares_the_runs_retries_and_account(project, bench):
 
 
 def test_a_checker_can_grade_the_work_so_far_at_the_time_limit(project, bench):
-    bench(lambda request: say("late", delay=600), run={"attempt_timeout": 0.3})
+    project.write("slow.py", "import asyncio\nasync def solve(attempt): await asyncio.sleep(600)")
+    bench(solver={"callable": "slow.solve"}, run={"attempt_timeout": 0.3})
     project.write("adapter.py", "def last_answer(transcript): return len(transcript)")
     set_check(
         project,

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import os
 import subprocess
 import sys
 
@@ -8,7 +7,7 @@ import pytest
 
 import ape
 from ape.errors import InputError
-from ape.target import load
+from ape.host import load
 from support.doubling import doubling, right, right_if_even, set_check
 from support.project import Project
 
@@ -222,12 +221,3 @@ def test_a_condition_cannot_silently_beat_the_command_line(project, bench):
 def test_an_empty_table_in_a_condition_adds_its_tool(project, bench):
     bench(conditions={"without": {}, "with": {"tools": {"notebook": {}}}})
     assert [list(config.tools) for config in load(project.folder)] == [[], ["notebook"]]
-
-
-def test_one_benchmarks_env_file_does_not_reach_the_next(tmp_path, serve):
-    endpoint = serve(right)
-    for name, lines in (("a", "APE_TEST_VALUE=a"), ("b", "APE_TEST_VALUE=b"), ("c", "")):
-        project = doubling(Project(tmp_path / name), endpoint)
-        project.write(".env", lines)
-        load(project.folder)
-        assert os.environ.get("APE_TEST_VALUE", "c") == name

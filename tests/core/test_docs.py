@@ -1,4 +1,4 @@
-"""The manual against the code. APE_WRITE_DOCS=1 rewrites the reference of config keys."""
+"""The manual against the code. APE_WRITE_DOCS=1 rewrites the two references."""
 
 import ast
 import inspect
@@ -15,12 +15,13 @@ import pytest
 
 from ape import config
 from ape.hooks import KINDS
+from ape.host import load
 from ape.messages import Message
-from ape.record import Record, Usage
-from ape.summary import Summary
-from ape.target import load
+from ape.plugins import middleware_settings
+from ape.record import Cause, Record, Summary, Usage
 from support.doubling import right
 from support.endpoint import call, results
+from support.reference import api_reference
 
 ROOT = Path(__file__).parents[2]
 TABLES = {
@@ -47,19 +48,28 @@ def blocks(name, language):
 def reference():
     for table, section in TABLES.items():
         yield f"### [{table}]\n\n| Key | Default | Meaning |\n|---|---|---|\n"
-        for node, after in itertools.pairwise(ast.parse(inspect.getsource(section)).body[0].body):
-            if isinstance(node, ast.AnnAssign):
-                field = section.model_fields[node.target.id]
-                empty = field.default in (None, "", [], {})
-                default = (
-                    "required"
-                    if field.is_required()
-                    else ""
-                    if empty
-                    else f"`{json.dumps(field.default)}`"
-                )
-                yield f"| `{field.alias or node.target.id}` | {default} | {after.value.value} |\n"
+        owners = [section]
+        if table == "solver":
+            owners += [base for owner in middleware_settings() for base in owner.__mro__[::-1]]
+        for owner in dict.fromkeys(owners):
+            if issubclass(owner, config.Section):
+                yield from keys_of(owner)
         yield "\n"
+
+
+def keys_of(section):
+    for node, after in itertools.pairwise(ast.parse(inspect.getsource(section)).body[0].body):
+        if isinstance(node, ast.AnnAssign):
+            field = section.model_fields[node.target.id]
+            default = "required" if field.is_required() else f"`{json.dumps(field.default)}`"
+            default = "" if field.default in (None, "", [], {}) else default
+            yield f"| `{field.alias or node.target.id}` | {default} | {after.value.value} |\n"
+
+
+def test_the_api_reference_is_the_codes():
+    if os.environ.get("APE_WRITE_DOCS"):
+        (ROOT / "docs/api.md").write_text(api_reference())
+    assert page("api.md") == api_reference()
 
 
 def test_the_reference_of_keys_is_the_codes():
@@ -79,8 +89,8 @@ def test_every_command_option_hook_and_field_is_in_the_manual(project):
     fields = [name for kind in (Record, Usage, Message, Summary) for name in kind.__struct_fields__]
     for name, words in {
         "cli.md": [f"`ape {command}" for command in commands] + [*options],
-        "hooks.md": [f"`ape_{kind}`" for kind in KINDS],
-        "outputs.md": [f"`{field}`" for field in fields],
+        "hooks.md": [f"`ape_{kind}`" for kind in KINDS] + ["`ape_bridge`", "`ape_advice`"],
+        "outputs.md": [f"`{field}`" for field in (*fields, *Cause)],
     }.items():
         assert [word for word in words if word not in page(name)] == []
 
@@ -108,9 +118,36 @@ def test_the_middleware_example(project, bench):
     endpoint = bench(
         lambda r: right(r) if results(r) else call(read, read), solver={"tools": ["notebook"]}
     )
-    project.write("budget.py", blocks("hooks.md", "python")[0])
+    project.write("budget.py", blocks("hooks.md", "python")[-1])
     project.configure(**tomllib.loads(blocks("hooks.md", "toml")[0])).run()
     assert results(endpoint.requests[1]) == ["The notebook is empty.", "No calls left."]
+
+
+def test_the_solver_examples(project, bench):
+    endpoint = bench()
+    second_look, hinted = blocks("solvers.md", "python")
+    project.write("second_look.py", second_look)
+    project.write("hinted.py", hinted)
+    project.run("--set", "solver.callable=hinted.solve", "--output", "hinted")
+    assert list(project.records("hinted")[0]["usage_by_role"]) == ["helper", "model"]
+    project.configure(**tomllib.loads(blocks("solvers.md", "toml")[0])).run()
+    assert endpoint.requests[-1]["messages"][-1]["content"] == "Are you sure?"
+    assert project.statuses() == project.statuses("hinted") == ["passed"]
+
+
+def test_the_examples_of_registering_and_of_identity(project, bench):
+    registering, stating, _ = blocks("hooks.md", "python")
+    project.write("rows.csv", "id,answer\n1,HELLO\n")
+    done = subprocess.run(
+        [sys.executable, "-c", registering], cwd=project.folder, capture_output=True, text=True
+    )
+    assert done.stdout == "1.0\n", done.stderr
+    bench(checker={"callable": "words.InList"})
+    project.write("words.py", stating)
+    project.write("words.txt", "2")
+    project.run()
+    project.write("words.txt", "3")
+    assert "ape rescore" in project.run(code=2).stderr
 
 
 def test_the_examples_of_conditions_and_models(project, bench):

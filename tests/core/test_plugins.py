@@ -155,7 +155,7 @@ def test_listing_imports_no_component(project):
     assert "sum-of-cubes" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"msgspec", "aiohttp", "langchain_core", "ape.engine"}
+    assert not imported & {"msgspec", "aiohttp", "langchain_core", "ape._run"}
 
 
 def test_every_installed_component_loads(project):

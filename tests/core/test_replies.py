@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from ape.errors import Fault
 from ape.model import Request
-from ape.provider import failure
+from ape.provider import Rejected, failure
 from ape_openai.wire import Dialect, read_reply, request_body
 from support.doubling import k_of, set_check
 from support.endpoint import Response, call, fail, in_turn, results, say
@@ -179,4 +178,4 @@ def test_empty_reasoning_goes_back_with_its_tool_call():
 
 def test_a_request_that_an_error_quotes_is_no_overflow():
     detail = [{"type": "extra_forbidden", "input": "What is a context window?"}]
-    assert type(failure(422, json.dumps({"detail": detail}))) is Fault
+    assert type(failure(422, json.dumps({"detail": detail}))) is Rejected

@@ -1,7 +1,6 @@
 import json
 import os
 import resource
-import shutil
 import signal
 from pathlib import Path
 
@@ -215,22 +214,9 @@ def test_a_newer_format_is_refused(project, bench):
     bench()
     project.run()
     path = project.folder / "output/metadata.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
     for command in ("run", "rescore"):
-        assert "format version 2" in project.ape(command, "config.toml", code=2).stderr
-
-
-def test_results_of_format_1_open_whole(project):
-    shutil.copytree(
-        Path(__file__).parents[1] / "stored/format-1", project.folder, dirs_exist_ok=True
-    )
-    (project.folder / "saved").rename(project.folder / "output")
-    records, summary = project.records(), project.summary() | {"benchmark": "bench"}
-    project.run()
-    assert project.records() == records and summary.items() <= project.summary().items()
-    assert "Verdicts changed: 0" in project.ape("rescore", "config.toml").stdout
-    for old, new in zip(records, project.records(), strict=True):
-        assert (old | {"checker_seconds": 0}).items() <= (new | {"checker_seconds": 0}).items()
+        assert "format version 3" in project.ape(command, "config.toml", code=2).stderr
 
 
 def test_text_that_is_hidden_changes_no_id_and_no_verdict(project, bench):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ape.statistics import estimate, pass_all_k, pass_at_k
+from ape._stats.statistics import estimate, pass_all_k, pass_at_k
 from support.doubling import k_of, right, set_check
 from support.endpoint import fail
 
@@ -27,7 +27,11 @@ def test_pass_at_k_is_given_only_where_it_is_defined(project, bench):
     imports = project.run().stderr
     assert project.summary()["pass_at_k"] == {"1": 0, "2": 0}
     assert project.summary()["ci95"] == pytest.approx([0, 0.2775], abs=1e-4)
-    assert "ape.statistics" in imports and "scipy" not in imports and "statsmodels" not in imports
+    assert (
+        "ape._stats.statistics" in imports
+        and "scipy" not in imports
+        and "statsmodels" not in imports
+    )
 
 
 def test_clusters_weights_and_groups_come_from_the_rows(project, bench):

@@ -7,7 +7,7 @@ from support.endpoint import call, in_turn, results, say
 
 TOOLS = '''
     import asyncio, contextlib, sqlite3, sys, threading, time
-    from typing import Literal
+    from typing import Callable, Literal
     from langchain_core.tools import BaseTool, tool
     from ape.errors import Fault
 
@@ -27,7 +27,7 @@ TOOLS = '''
     async def stray() -> str:
         raise asyncio.CancelledError
 
-    def times():
+    def times() -> list[Callable]:
         def make(factor):
             def multiply(x: int, by: int = factor) -> int:
                 return x * by

@@ -96,7 +96,11 @@ def test_calls_of_unfinished_attempts_stay_on_the_bill(project, cluster, doublin
     assert driver.returncode == (130 if loss == "interrupt" else 1)
     assert ("scheduler was lost" in error) == (loss == "scheduler")
     wait_until(lambda: server.in_flight == 0)
-    assert [record["usage"]["calls"] for record in held(project)] == [1, 1, 1]
+    assert project.summary()["usage"]["calls"] == 3
+    server.script = lambda request: "ANSWER: 0"
+    project.run()
+    assert len(server.requests) == 9
+    assert [record["usage"]["calls"] for record in project.records()] == [2, 2, 2]
 
 
 def test_an_attempt_that_kills_its_worker_each_time_ends_in_error(project, doubling):

@@ -41,11 +41,10 @@ def test_equal_mathematics_passes_in_any_form(grade):
 
 
 def test_a_missing_library_gets_its_install_command(monkeypatch, project):
-    from ape.benchmark import Grading
-    from ape.target import load
+    from ape.host import Benchmark, load
 
     monkeypatch.setitem(sys.modules, "math_verify", None)
     project.write("rows.csv", "answer\n1\n")
-    project.configure(data={"path": "rows.csv"}, checker={"callable": "math"})
+    project.configure(data={"path": "rows.csv"}, prompt={"text": "?"}, checker={"callable": "math"})
     with pytest.raises(InputError, match=r"pip install .*math-verify"):
-        Grading(load(project.folder)[0]).grader.make_checker()
+        Benchmark(load(project.folder)[0]).grader.make_checker()

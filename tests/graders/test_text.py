@@ -1,8 +1,7 @@
 import pytest
 
-from ape.benchmark import Benchmark
 from ape.errors import InputError
-from ape.target import load
+from ape.host import Benchmark, load
 
 
 def test_exact_text_ignores_only_surrounding_space_and_unicode_form(grade):

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 from msgspec.structs import asdict
 
-from ape.errors import InputError, nearest, suggest
+from ape.commands import JsonOption, describe_summary, say_json
+from ape.errors import InputError
 from ape.record import STATUSES
-from ape.terminal import JsonOption, describe_summary, say, say_json
+from ape.text import nearest, say, suggest
 from ape_analysis import comparison, page, runs, text
 
 Folders = Annotated[

@@ -5,7 +5,8 @@ from itertools import combinations
 
 from msgspec import Struct
 
-from ape.errors import InputError, suggest
+from ape.errors import InputError
+from ape.text import suggest
 from ape_analysis.factors import factors
 from ape_analysis.paired import ALPHA, Difference, Pair, holm
 from ape_analysis.runs import Place, Run, in_order, load
@@ -71,7 +72,8 @@ def compare(*places: Place, baseline: str | None = None) -> Findings:
 
 def findings(runs: Sequence[Run], baseline: str | None = None) -> Findings:
     """The comparisons of the runs that share rows, and the tables of all."""
-    notes, paired = [], []
+    notes = []
+    paired = []
     if baseline is None and len(runs) > _MOST_FOR_ALL_PAIRS:
         baseline = runs[0].name
         notes.append(f"With so many runs, each is compared with {baseline}. See --baseline.")

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import IO, Any
 from xml.sax.saxutils import escape, quoteattr
 
-from ape import exact
+from ape import json
 from ape.config import Config
-from ape.errors import InputError, printable
-from ape.journal import replacing
-from ape.record import Outcome
-from ape.results import Results
+from ape.errors import InputError
+from ape.record import Outcome, Summary
+from ape.results import Results, replacing
 from ape.sink import Sink
-from ape.summary import Summary
+from ape.text import printable
 from ape_analysis.runs import Place, clip, named
 
 _OWN = ("id", "run", "status", "score", "answer", "reason", "solution", "steps", "reformats")
@@ -87,10 +86,12 @@ class JUnit(_Export):
     def _write(self, file: IO[str], results: Results, summary: Summary) -> None:
         suite = ".".join(filter(None, (summary.benchmark, summary.condition)))
         kinds: Counter[str | None] = Counter()
-        seconds, repeated = 0.0, False
+        seconds = 0.0
+        repeated = False
         for outcome in results.outcomes():
             kinds[_kind(outcome)] += 1
-            seconds, repeated = seconds + outcome.seconds, repeated or outcome.run > 0
+            seconds = seconds + outcome.seconds
+            repeated = repeated or outcome.run > 0
         missing = summary.planned - summary.attempts
         kinds["error"] += missing > 0  # or a run that was cut short would look green
         totals = _attributes(
@@ -124,7 +125,7 @@ def _flat(outcome: Outcome) -> dict[str, Any]:
 def _cell(value: Any) -> Any:
     """A spreadsheet takes what follows an apostrophe as text."""
     if isinstance(value, dict | list):
-        return exact.dumps(value).decode()
+        return json.dumps(value).decode()
     if not isinstance(value, str):
         return value
     value = value.replace("\0", "\\x00")

@@ -5,23 +5,22 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from ape.fingerprint import is_fingerprint
-from ape.identity import differences
+from ape.identity import is_digest
+from ape.results import differences, key_in_words
 from ape_analysis.runs import clip
 
 # Several keys of a run's identity that change together when the user changes one thing.
 _FACTORS = {
     "model": r"model\.(provider(\..*)?|name|base_url|\w*endpoint|api_base|replies)"
-    r"|model\.(\w*deployment\w*|api_version|project|location|region\w*)|the recorded answers"
-    r"|code of\.\[model\]",
+    r"|model\.(\w*deployment\w*|api_version|project|location|region\w*)|\w+:model",
     "helper model": r"model\.helper.*",
-    "prompt": r"the prompt|prompt\..*|code of\.\[prompt\]",
-    "solver.callable": r"solver\.callable|code of\.\[solver\]",
-    "solver.user_system_prompt": r"the system prompt",
-    "agent": r"solver\.(command|preset)|the solver's files",
-    "tools": r"tools\..*|code of\..*|the checker's tool.*",
-    "grading": r"(adapter|checker|file)\..*|.*the (adapter|checker)\b.*|rescore",
-    "workspace.fixture": r"workspace\.fixture|files of\.workspace",
+    "prompt": r"prompt\..*|\w+:prompt",
+    "solver.callable": r"solver\.callable|(code|revision|uses):solver",
+    "solver.user_system_prompt": r"inputs:system_prompt",
+    "agent": r"solver\.(command|preset)|inputs:solver",
+    "tools": r"(\w+:)?(tools\..*|checker_tool.*)",
+    "grading": r"(adapter|checker)\..*|\w+:(adapter|checker)|file:.*|rescore",
+    "workspace.fixture": r"workspace\.fixture|inputs:workspace",
 }
 
 # A change of one of these brings along, or drops, the keys of the parts that it names.
@@ -29,8 +28,8 @@ _OWNERS = {"solver": "solver.callable", "middleware": "solver.middleware"}
 
 # The identity holds a digest of these; the config has what the user wrote.
 _WRITTEN = {
-    "the prompt": ("prompt.template", "prompt.text"),
-    "the system prompt": ("solver.user_system_prompt",),
+    "inputs:prompt": ("prompt.template", "prompt.text"),
+    "inputs:system_prompt": ("solver.user_system_prompt",),
 }
 
 # A run resumes across a change of these, but they can change its score.
@@ -48,36 +47,45 @@ def factors(a: dict[str, Any], b: dict[str, Any]) -> dict[str, list[str]]:
         identity_in(m) | {f"run.{key}": m["config"]["run"].get(key) for key in _LIMITS}
         for m in (a, b)
     )
-    keys, groups = differences(old, new), defaultdict(list)
+    keys = differences(old, new)
+    groups = defaultdict(list)
     for key in keys:
         if key != "model.label":
             groups[_factor(key, keys, one_sided=(key in old) != (key in new))].append(key)
     named = {}
     for name, members in groups.items():
-        written = [key for key in members if not is_fingerprint(old.get(key) or new.get(key))]
+        written = [key for key in members if _is_written(key, old.get(key) or new.get(key))]
         named[written[0] if len(written) == 1 and name != "tools" else name] = [
             change for key in written or members for change in _changes(key, (a, old), (b, new))
         ]
     return named
 
 
+def _is_written(key: str, value: Any) -> bool:
+    """Whether the user typed this key and its value."""
+    return key_in_words(key) == key and not is_digest(value)
+
+
 def _factor(key: str, changed: list[str], *, one_sided: bool) -> str:
-    table, _, rest = key.partition(".")
-    owner = _OWNERS.get("solver" if key == "the solver's files" else table)
+    stated, _, place = key.partition(":") if re.match(r"\w+:", key) else ("", "", key)
+    table, _, rest = place.partition(".")
+    owner = _OWNERS.get(table)
     if one_sided and owner and owner in changed:
         return owner
-    if table == "the checker's tool" and f"checker.{rest}" in changed:
+    if table == "checker_tool" and f"checker.{rest}" in changed:
         return "grading"  # the tool is made with the checker's keywords
     known = next((name for name, form in _FACTORS.items() if re.fullmatch(form, key)), None)
-    if table == "files of" and not known:  # they follow from a key of that plugin's table
-        return next((other for other in changed if other.startswith(f"{rest}.")), key)
+    if stated and not known:  # it may follow from a key of that component's table
+        return next(
+            (other for other in changed if other.startswith(f"{place}.")), key_in_words(key)
+        )
     return known or key
 
 
 def describe_change(key: str, old: Any, new: Any) -> str:
     """One key's two values in words."""
-    if is_fingerprint(old or new):
-        return f"{key.replace('.', ' ', 1)} differs"
+    if is_digest(old or new) or key_in_words(key) != key:
+        return f"{key_in_words(key)} differs"
     was, now = ("not set" if value is None else clip(repr(value), 80) for value in (old, new))
     return f"{key}: {was} -> {now}"
 

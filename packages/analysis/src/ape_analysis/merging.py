@@ -9,13 +9,21 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ape.errors import InputError
-from ape.identity import differences
-from ape.journal import replacing, side_file
-from ape.output import lock, write_json
-from ape.record import PENDING, Outcome
-from ape.results import Results, metadata_beside, scan
-from ape.summary import Summary, Tally
-from ape.target import slug
+from ape.record import Outcome, Status, Summary
+from ape.results import (
+    Results,
+    Tally,
+    decode_entry,
+    differences,
+    journal_beside,
+    lock,
+    metadata_beside,
+    pending_beside,
+    replacing,
+    scan,
+    write_json,
+)
+from ape.text import slug
 from ape_analysis.factors import describe_change, identity_in
 from ape_analysis.runs import Place, find, saved_summary, selected_count, summary_of
 
@@ -58,8 +66,9 @@ def merge(*places: Place, output: Place) -> list[Merged]:
                         write_json(path, metadata)
             for merged, _ in joined:
                 write_json(merged.results.with_name("summary.json"), merged.summary)
-                if not side_file(merged.results).stat().st_size:
-                    side_file(merged.results).unlink()
+                for path in (pending_beside(merged.results), journal_beside(merged.results)):
+                    if not path.stat().st_size:
+                        path.unlink()
     except OSError as error:
         raise InputError(f"The shards cannot be merged into {output}: {error}") from error
     return [merged for merged, _ in joined]
@@ -119,7 +128,9 @@ def _join(shards: list[Results], target: Path, drafts: ExitStack) -> tuple[Merge
     metadata["config"]["data"]["shard"] = None
     metadata["planned"] = metadata["planned_unsharded"]
     metadata["updated"] = datetime.now(UTC).isoformat(timespec="seconds")
-    side, results = (drafts.enter_context(replacing(p)) for p in (side_file(target), target))
+    side, results = (drafts.enter_context(replacing(p)) for p in (pending_beside(target), target))
+    journal = drafts.enter_context(replacing(journal_beside(target)))
+    _copy_journals(shards, journal)
     tally = Tally(metadata["fields"])
     counts = _copy(shards, results, side, tally)
     summary = summary_of(tally, metadata)
@@ -130,18 +141,20 @@ def _join(shards: list[Results], target: Path, drafts: ExitStack) -> tuple[Merge
 def _copy(shards: list[Results], results: IO[bytes], side: IO[bytes], tally: Tally) -> list[int]:
     """Write each attempt once, and count each shard's. A verdict wins over an `error`."""
     done: dict[tuple[str, int], tuple[int, Path]] = {}
-    errors, pending, counts = {}, {}, []
+    errors = {}
+    pending = {}
+    counts = []
     for shard in shards:
         keys = set()
         # The side file holds answers that are paid for, and records that a crash left unmerged.
-        for path in (shard.path, side_file(shard.path)):
+        for path in (shard.path, pending_beside(shard.path)):
             for line, outcome in _lines(path):
                 key = outcome.id, outcome.run
-                if outcome.status == PENDING:
+                if outcome.status == Status.PENDING:
                     pending[key] = line
                     continue
                 keys.add(key)
-                if outcome.status == "error":
+                if outcome.status == Status.ERROR:
                     errors[key] = line, outcome
                 elif key not in done:
                     done[key] = hash(line), path
@@ -161,6 +174,18 @@ def _copy(shards: list[Results], results: IO[bytes], side: IO[bytes], tally: Tal
             tally.add(outcome)
     side.writelines(line for key, line in pending.items() if key not in done)
     return counts
+
+
+def _copy_journals(shards: list[Results], journal: IO[bytes]) -> None:
+    """Unfinished attempts go on from these. A shard that is merged again adds nothing."""
+    owners: dict[tuple[str, int], Path] = {}
+    for shard in shards:
+        with suppress(FileNotFoundError), journal_beside(shard.path).open("rb") as file:
+            for line in file:
+                with suppress(ValueError):  # a torn line
+                    entry = decode_entry(line)
+                    if owners.setdefault((entry.id, entry.run), shard.path) == shard.path:
+                        journal.write(line.rstrip() + b"\n")
 
 
 def _lines(path: Path) -> Iterator[tuple[bytes, Outcome]]:

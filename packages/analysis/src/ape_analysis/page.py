@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ape import exact
+from ape import json
 from ape.errors import InputError
-from ape.journal import replacing
 from ape.messages import Message
-from ape.record import Record
+from ape.record import Record, Status
+from ape.results import replacing
 from ape_analysis.comparison import findings
 from ape_analysis.runs import Brief, Place, Run, checks_of, load
 
@@ -43,7 +43,8 @@ def report(
     transcripts_mb: float = TRANSCRIPTS_MB,
 ) -> Report:
     """Write the report of the runs in these places."""
-    runs, first = load(places), Path(places[0])
+    runs = load(places)
+    first = Path(places[0])
     path = Path(output or (first if first.is_dir() else first.parent))
     if path.is_dir():
         path /= "report.html"
@@ -64,7 +65,7 @@ def report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # Without "<", nothing in the data can end its element.
-        data=exact.dumps(data).replace(b"<", b"\\u003c").decode(),
+        data=json.dumps(data).replace(b"<", b"\\u003c").decode(),
         batches="\n".join(f'<script type="text/plain">{batch}</script>' for batch in batches),
     )
     try:
@@ -77,7 +78,7 @@ def report(
 
 
 def _run(run: Run, homes: dict[int, tuple[int, int]]) -> dict[str, Any]:
-    seconds = sorted(attempt.seconds for attempt in run.attempts if attempt.status != "error")
+    seconds = sorted(attempt.seconds for attempt in run.attempts if attempt.status != Status.ERROR)
     reasons: dict[str | None, int] = {}
 
     def line(a: Brief) -> tuple[Any, ...]:
@@ -93,7 +94,7 @@ def _run(run: Run, homes: dict[int, tuple[int, int]]) -> dict[str, Any]:
     return {
         "name": run.name,
         "updated": run.metadata.get("updated"),
-        "config": exact.pretty(run.metadata.get("config")),
+        "config": json.pretty(run.metadata.get("config")),
         "summary": run.summary,
         "latency": seconds and [seconds[int(len(seconds) * share)] for share in (0.5, 0.95)],
         "attempts": [line(attempt) for attempt in run.attempts],
@@ -116,7 +117,7 @@ def _pack(runs: Sequence[Run], room: float) -> tuple[list[str], list[dict[int, t
     for _, _, number, batch in queue:
         if room <= nearly_full:
             break
-        details = exact.dumps([_details(record) for record in runs[number].records(batch)])
+        details = json.dumps([_details(record) for record in runs[number].records(batch)])
         text = base64.b64encode(zlib.compress(details, 3)).decode()
         if len(text) <= room:
             homes[number] |= {a.offset: (len(packed), place) for place, a in enumerate(batch)}
@@ -129,10 +130,11 @@ def _batches(run: Run, passed: bool) -> Iterator[list[Brief]]:
     batch: list[Brief] = []
     size = 0
     for attempt in run.attempts:
-        if (attempt.status == "passed") == passed:
+        if (attempt.status == Status.PASSED) == passed:
             if batch and size + attempt.length > _BATCH_BYTES:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
             batch.append(attempt)
             size += attempt.length
     if batch:
@@ -140,7 +142,8 @@ def _batches(run: Run, passed: bool) -> Iterator[list[Brief]]:
 
 
 def _details(record: Record) -> dict[str, Any]:
-    checks, metadata = checks_of(record), record.metadata
+    checks = checks_of(record)
+    metadata = record.metadata
     if checks:
         metadata = {
             key: value for key, value in metadata.items() if key not in ("checks", "phases")
@@ -168,4 +171,4 @@ def _turn(message: Message) -> Any:
 
 def _fields(values: dict[str, Any]) -> list[tuple[str, str]]:
     """Values go as text, since JavaScript would round a large integer."""
-    return [(k, v if isinstance(v, str) else exact.dumps(v).decode()) for k, v in values.items()]
+    return [(k, v if isinstance(v, str) else json.dumps(v).decode()) for k, v in values.items()]

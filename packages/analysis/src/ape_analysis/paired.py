@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
-from ape.statistics import Z95, estimate
+from ape.results import Z95, estimate
 
 ALPHA = 0.05
 
@@ -37,7 +37,8 @@ class Difference:
             sums[pair.cluster] += pair.weight * (b - a)
             weights[pair.cluster] += pair.weight
             points_a += pair.weight * a
-        lead, total = math.fsum(sums.values()), math.fsum(weights.values())
+        lead = math.fsum(sums.values())
+        total = math.fsum(weights.values())
         self.mean = round(lead / total, 12) + 0.0  # never -0.0
         self.scores = round(points_a / total, 12), round((points_a + lead) / total, 12)
 
@@ -51,7 +52,8 @@ class Difference:
         # Two imagined rows, one won by each side, keep a small sample's interval wide enough.
         shares = [(1 + sums[cluster] / weights[cluster]) / 2 for cluster in sums]
         share, error, _ = estimate([*shares, 0, 1], [*weights.values(), typical, typical])
-        self._centre, self._error = 2 * share - 1, 2 * (error or 0)
+        self._centre = 2 * share - 1
+        self._error = 2 * (error or 0)
 
     @property
     def sought(self) -> float:
@@ -70,7 +72,8 @@ class Difference:
     def interval(self, alpha: float, p_adjusted: float) -> tuple[float, float]:
         """It misses with the chance `alpha`, and leaves out zero just if `p_adjusted` says so."""
         reach = _quantile(1 - alpha / 2) * self._error
-        low, high = self._centre - reach, self._centre + reach
+        low = self._centre - reach
+        high = self._centre + reach
         if (low > 0 or high < 0) != (p_adjusted < ALPHA):
             # On the edge the exact test decides: its z gives the end that is nearer to zero.
             z = max(-_quantile(max(p_adjusted, 1e-300) / 2), 1.0)
@@ -81,7 +84,8 @@ class Difference:
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's correction, which holds the chance of any false finding to that of one test."""
-    adjusted, highest = list(p_values), 0.0
+    adjusted = list(p_values)
+    highest = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, min(p_values[index] * (len(p_values) - rank), 1.0))
         adjusted[index] = highest
@@ -92,14 +96,16 @@ def _sign_flips(differences: Sequence[float]) -> float:
     """The chance of so large a sum if each sign were a coin toss: for 0 and 1, McNemar's test."""
     steps = [step for d in differences if (step := round(d * 1e9))]
     observed = abs(sum(steps)) - len(steps)  # equal sums must not be parted by the rounding
-    chances, work = {0: 1.0}, 0
+    chances = {0: 1.0}
+    work = 0
     for size, count in Counter(map(abs, steps)).items():
         work += len(chances) * (count + 1)
         if work > _EXACT_WORK:
             return _normal_p(sum(steps), sum(step * step for step in steps))
         wider: dict[int, float] = defaultdict(float)
         for heads in range(count + 1):
-            move, share = size * (2 * heads - count), _binomial(count, heads)
+            move = size * (2 * heads - count)
+            share = _binomial(count, heads)
             for total, chance in chances.items():
                 wider[total + move] += chance * share
         chances = wider

@@ -10,16 +10,15 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from ape import exact
+from ape import json
 from ape.errors import InputError
-from ape.journal import row_digest
-from ape.record import Outcome, Record
-from ape.results import Results, metadata_beside, scan
-from ape.summary import Summary, Tally
+from ape.record import Outcome, Record, Status, Summary
+from ape.results import Results, Tally, decode, metadata_beside, row_digest, scan
 
 type Place = str | os.PathLike[str]
 
-_REASON_LENGTH, _ANSWER_LENGTH = 500, 100
+_REASON_LENGTH = 500
+_ANSWER_LENGTH = 100
 _NUMBER = re.compile(r"\d+")
 
 
@@ -38,7 +37,7 @@ class Brief(Struct, gc=False):
 
     id: str
     run: int
-    status: str
+    status: Status
     score: float
     reason: str
     answer: str
@@ -64,12 +63,15 @@ class Run:
     """A saved run, without its transcripts."""
 
     def __init__(self, name: str, results: Results) -> None:
-        self.name, self.path, self.metadata = name, results.path, results.metadata
+        self.name = name
+        self.path = results.path
+        self.metadata = results.metadata
         self.attempts: list[Brief] = []
         self.rows: dict[str, Row] = {}
         """The rows that have a score."""
         fields = self.metadata.get("fields", {})
-        tally, seen = Tally(fields), set()
+        tally = Tally(fields)
+        seen = set()
         for offset, length, outcome in scan(self.path, Outcome):
             if (key := (outcome.id, outcome.run)) in seen:
                 raise InputError(
@@ -78,7 +80,7 @@ class Run:
             seen.add(key)
             tally.add(outcome)
             self.attempts.append(_brief(outcome, offset, length))
-            if outcome.status != "error":
+            if outcome.status != Status.ERROR:
                 if outcome.id not in self.rows:
                     self.rows[outcome.id] = _row(outcome, fields)
                 self.rows[outcome.id].scores.append(outcome.score)
@@ -94,7 +96,6 @@ class Run:
 
     def records(self, attempts: Iterable[Brief]) -> Iterator[Record]:
         """The whole records of some attempts."""
-        decode = msgspec.json.Decoder(Record).decode
         with self.path.open("rb") as file:
             for attempt in attempts:
                 file.seek(attempt.offset)
@@ -152,7 +153,8 @@ def find(place: Path) -> list[Results]:
 def summary_of(tally: Tally, metadata: dict[str, Any]) -> Summary:
     """The summary of some records, labelled as their run's."""
     summary = tally.summary(max(metadata.get("planned", 0), tally.statuses.total()))
-    summary.benchmark, summary.model = metadata.get("benchmark", ""), metadata.get("model", "")
+    summary.benchmark = metadata.get("benchmark", "")
+    summary.model = metadata.get("model", "")
     summary.condition = metadata.get("condition")
     return summary
 
@@ -161,7 +163,7 @@ def saved_summary(results: Results) -> dict[str, Any]:
     """Empty if the run was killed, or if its folder and so its summary may be another's too."""
     with suppress(OSError, ValueError, TypeError):
         if results.path.name == "results.jsonl":
-            return dict(exact.loads(results.path.with_name("summary.json").read_bytes()))
+            return dict(json.loads(results.path.with_name("summary.json").read_bytes()))
     return {}
 
 
@@ -219,7 +221,8 @@ def _brief(outcome: Outcome, offset: int, length: int) -> Brief:
 
 
 def _row(outcome: Outcome, fields: dict[str, Any]) -> Row:
-    weight, cluster = fields.get("weight"), fields.get("cluster")
+    weight = fields.get("weight")
+    cluster = fields.get("cluster")
     return Row(
         row_digest(outcome.row),
         float(outcome.row[weight]) if weight else 1.0,

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
+from ape.record import Status
 from ape_analysis.runs import Brief, Run
 
 WAYS = {
@@ -57,7 +58,7 @@ def study(runs: Sequence[Run]) -> Study:
     seen: dict[tuple[str, str], set[str]] = defaultdict(set)
     for run in runs:
         for attempt in run.attempts:
-            for check in attempt.checks if attempt.status != "error" else ():
+            for check in attempt.checks if attempt.status != Status.ERROR else ():
                 seen[check.phase, check.id].add(check.status)
     phases = list(dict.fromkeys(phase for phase, _ in seen))
     conditions = [_condition(run, phases) for run in runs]
@@ -72,10 +73,11 @@ def study(runs: Sequence[Run]) -> Study:
 
 
 def _condition(run: Run, phases: list[str]) -> Condition:
-    counted = [attempt for attempt in run.attempts if attempt.status != "error"]
-    completed = [attempt for attempt in counted if attempt.status != "timeout"]
+    counted = [attempt for attempt in run.attempts if attempt.status != Status.ERROR]
+    completed = [attempt for attempt in counted if attempt.status != Status.TIMEOUT]
     timeouts = len(counted) - len(completed)
-    (points, size), (all_points, all_size) = _sums(run, completed), _sums(run, counted)
+    (points, size) = _sums(run, completed)
+    (all_points, all_size) = _sums(run, counted)
     shares = (points, size), (all_points, all_size), (points, all_size)
     rates: dict[str, list[float]] = {phase: [] for phase in phases}
     for attempt in completed:
@@ -101,14 +103,16 @@ def _sums(run: Run, attempts: Iterable[Brief]) -> tuple[float, float]:
     for attempt in attempts:
         row = run.rows[attempt.id]
         share = row.weight / len(row.scores)
-        points, size = points + share * attempt.score, size + share
+        points = points + share * attempt.score
+        size = size + share
     return points, size
 
 
 def _reversal(a: Condition, b: Condition) -> Reversal | None:
     leader = {}
     for way in WAYS:
-        first, second = a.pass_rate[way], b.pass_rate[way]
+        first = a.pass_rate[way]
+        second = b.pass_rate[way]
         if first is not None and second is not None and first != second:
             leader[way] = a.name if first > second else b.name
     return Reversal((a.name, b.name), leader) if len(set(leader.values())) > 1 else None

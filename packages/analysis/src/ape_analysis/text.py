@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from itertools import batched, starmap
 from typing import Any
 
-from ape import exact
-from ape.errors import printable
+from ape import json
+from ape.commands import describe_usage
 from ape.record import Record
-from ape.terminal import describe_usage
+from ape.text import printable
 from ape_analysis.comparison import Comparison, Findings
 from ape_analysis.runs import Brief, checks_of, clip
 from ape_analysis.study import Study
@@ -24,7 +24,8 @@ _LONGEST_WRAPPED = 100_000  # textwrap is quadratic in a word's length
 
 def describe_findings(found: Findings) -> str:
     """The study's tables, each comparison, and the cautions."""
-    count, tables = len(found.comparisons), found.study
+    count = len(found.comparisons)
+    tables = found.study
     parts = [_by_condition(tables)]
     if tables.phases:
         parts.append(_by_phase(tables))
@@ -83,7 +84,7 @@ def describe_record(record: Record) -> str:
     if record.answer is not None:
         blocks.append(_block("Answer", record.answer))
     if metadata:
-        blocks.append(_block("Metadata", exact.pretty(metadata)))
+        blocks.append(_block("Metadata", json.pretty(metadata)))
     verdict = f"Verdict: {record.status}, score {record.score:.3g}, {record.seconds:.3g} s"
     blocks.append(_block(f"{verdict}, {describe_usage(record.usage)}", record.reason or ""))
     return "\n\n".join(blocks)
@@ -200,7 +201,7 @@ def _fields(values: dict[str, Any]) -> str:
     """A text of several lines stands below its name."""
 
     def field(name: str, value: Any) -> str:
-        text = value if isinstance(value, str) else exact.dumps(value).decode()
+        text = value if isinstance(value, str) else json.dumps(value).decode()
         below = textwrap.indent(text.rstrip("\n"), "  ")
         return f"{name}:\n{below}" if "\n" in text else f"{name}: {text}"
 
@@ -237,6 +238,7 @@ def _wrapped(first: str, text: str, rest: str) -> str:
 
 
 def _block(heading: str, text: str) -> str:
-    room, whole = _width() - 4, printable(text.replace("\r\n", "\n")).splitlines()
+    room = _width() - 4
+    whole = printable(text.replace("\r\n", "\n")).splitlines()
     lines = (part for line in whole for part in _fitted(line, room))
     return "\n".join([heading.replace("\n", " "), *(f"    {line}".rstrip() for line in lines)])

@@ -6,12 +6,12 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 from ape.checker import Checker
-from ape.dataset import Rows, saved_form
+from ape.data import saved_form
 from ape.errors import Stopped
-from ape.parts import blamed
-from ape.scheduler import each
+from ape.host import Rows, each
+from ape.record import Status
 from ape_authoring.census import Census
-from ape_authoring.dry import DryEngine, Row
+from ape_authoring.dry import DryRun, Row
 from ape_authoring.guesses import accepted, forms
 from ape_authoring.leaks import Leaks, stated_answer
 from ape_authoring.report import Finding, Level, brief, count
@@ -25,7 +25,7 @@ _TOO_WELL = {
 }
 _FEWEST_TO_GUESS = 4
 _LEAST_REPEATS = 40
-_NO_VERDICT = ("error", "timeout")
+_NO_VERDICT = (Status.ERROR, Status.TIMEOUT)
 
 
 class Trial(NamedTuple):
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
     row: Row
     answer: str
-    status: str
+    status: Status
     score: float
     reason: str | None
 
@@ -42,25 +42,27 @@ class Trial(NamedTuple):
         return f"{brief(self.answer)!r} gets `{self.status}` in row {self.row[0]}{reason}"
 
 
-async def audit(engine: DryEngine, rows: Rows, census: Census, size: int) -> list[Finding]:
+async def audit(dry: DryRun, rows: Rows, census: Census, size: int) -> list[Finding]:
     """Reference answers are tried on every row, and worthless ones on `size` rows."""
-    auditor = _Audit(engine, rows, size)
+    auditor = _Audit(dry, rows, size)
     references = await auditor.references()
     try:
         if not size:
             raise Stopped("--audit-rows is 0.")
-        engine.governor.check()
+        dry.stop.check()
         findings = [references, *await auditor.worthless(census), await auditor.repeats()]
         findings += auditor.crashes()
-        engine.governor.check()
+        dry.stop.check()
     except Stopped as reason:
         findings = [Finding("checker audit", "skipped", str(reason))]
     return [*findings, auditor.leaks.finding()]
 
 
 class _Audit:
-    def __init__(self, engine: DryEngine, rows: Rows, size: int) -> None:
-        self._engine, self._benchmark, self._rows = engine, engine.benchmark, rows
+    def __init__(self, dry: DryRun, rows: Rows, size: int) -> None:
+        self._dry = dry
+        self._benchmark = dry.benchmark
+        self._rows = rows
         ids = list(rows.selected)
         self._sampled = set(random.Random(0).sample(ids, min(size, len(ids))))
         self._sample = [row for row in rows if row[0] in self._sampled]
@@ -71,17 +73,19 @@ class _Audit:
 
     async def references(self) -> Finding:
         """Grade each reference answer, and on the way look for it in its prompt."""
-        benchmark, given, wrong = self._benchmark, 0, []
-        known = benchmark.grader.kind.reference is not Checker.reference
+        benchmark = self._benchmark
+        given = 0
+        wrong = []
+        known = benchmark.grader.checker_class.reference is not Checker.reference
         checker = benchmark.grader.make_checker() if known else None
 
         async def try_row(row: Row) -> None:
             nonlocal given
             data = benchmark.schema.model_validate(row[1])
-            with blamed(benchmark.folder, f"[checker] reference, row {row[0]}"):
+            with benchmark.folder.reporting(f"[checker] reference, row {row[0]}"):
                 reply = checker.reference(data) if checker else None
             answer = stated_answer(saved_form(data)) or (None if reply is None else str(reply))
-            if reply is not None and self._sample and not self._engine.governor.stopped:
+            if reply is not None and self._sample and not self._dry.stop.reason:
                 given += 1
                 try:
                     trial, solution = await self._try(row, str(reply))
@@ -89,11 +93,11 @@ class _Audit:
                     pass  # the governor keeps the reason
                 else:
                     answer = trial.answer if solution is None else solution
-                    if trial.status != "passed":
+                    if trial.status != Status.PASSED:
                         wrong.append(trial)
                     if row[0] in self._sampled:
                         self._references[row[0]] = trial.answer
-            self.leaks.look(row[0], benchmark.opening(data), answer)
+            self.leaks.look(row[0], benchmark.prompt.messages(data), answer)
 
         await each(iter(self._rows), try_row, self._at_once)
         name = "reference answers"
@@ -108,15 +112,19 @@ class _Audit:
 
     async def worthless(self, census: Census) -> list[Finding]:
         """Grade an empty answer, the prompt itself, and the best of several constants."""
-        engine, first = self._engine, self._sample[0]
-        ways = forms(f"{self._echo(first)}\n{engine.config.solver.reformat_prompt or ''}")
-        empty = await accepted(engine, first, "", ways) or ""
+        first = self._sample[0]
+        reformat_prompt = self._dry.config.solver.options.get("reformat_prompt") or ""
+        ways = forms(f"{self._echo(first)}\n{reformat_prompt}")
+        empty = await accepted(self._dry, first, "", ways) or ""
         # Among very few rows a plausible constant may simply be right, so it proves nothing.
-        values, constants = ["7919"], []
+        values = ["7919"]
+        constants = []
         if len(self._sample) >= _FEWEST_TO_GUESS:
             values += census.common_values()[:2] + ([] if self._references else ["0", "A", "yes"])
             constants = [reply for reply, _ in Counter(self._references.values()).most_common(1)]
-        constants += filter(None, [await accepted(engine, first, value, ways) for value in values])
+        constants += filter(
+            None, [await accepted(self._dry, first, value, ways) for value in values]
+        )
         tries = [await self._try_all(reply) for reply in dict.fromkeys(constants)]
         return [
             self._judge("empty answer", await self._try_all(empty)),
@@ -136,7 +144,7 @@ class _Audit:
         changes = {}
 
         async def repeat(before: Trial) -> None:
-            after = await self._engine.grade(before.row, before.answer)
+            after = await self._dry.grade(before.row, before.answer)
             if (after.status, after.score) != (before.status, before.score):
                 changes[before.row[0]] = (
                     f"{brief(before.answer)!r} got `{before.status}` ({before.score:g}), "
@@ -162,19 +170,20 @@ class _Audit:
 
     @property
     def _at_once(self) -> int:
-        return max(self._engine.capacity, 1 if self._benchmark.tools else 128)
+        return max(self._dry.capacity, 1 if self._dry.needs_tools else 128)
 
     def _echo(self, row: Row) -> str:
-        prompt = self._benchmark.opening(self._benchmark.schema.model_validate(row[1]))
+        prompt = self._benchmark.prompt.messages(self._benchmark.schema.model_validate(row[1]))
         return next((m.content for m in reversed(prompt) if m.role == "user"), "")
 
     def _judge(self, name: str, trials: list[Trial]) -> Finding:
-        score, (warn, fail) = _mean(trials), _TOO_WELL[name]
+        score = _mean(trials)
+        (warn, fail) = _TOO_WELL[name]
         text = f"Scores {score:.2f} on {count(len(trials), 'row')}"
         if score <= warn:
             return Finding(name, "ok", f"{text}.")
         # Where conduct is graded, to do nothing may well be to break no rule.
-        fails = score > fail and not self._benchmark.grader.needs_transcript
+        fails = score > fail and "transcript" not in self._benchmark.grader.adapter.reads
         scoring = [trial for trial in trials if trial.score]
         rows = [trial.row[0] for trial in scoring]
         return Finding.about(
@@ -182,9 +191,9 @@ class _Audit:
         )
 
     async def _try(self, row: Row, answer: str) -> tuple[Trial, str | None]:
-        record = await self._engine.grade(row, answer)
+        record = await self._dry.grade(row, answer)
         trial = Trial(row, answer, record.status, record.score, record.reason)
-        if row[0] in self._sampled and record.status != "parsing_failed":
+        if row[0] in self._sampled and record.status != Status.PARSING_FAILED:
             self._graded.append(trial)
         return trial, record.solution
 
@@ -197,9 +206,9 @@ class _Audit:
 
         first, *rest = self._sample
         await try_row(first)
-        if trials[first[0]].status != "timeout":  # or each row would take the whole time limit
+        if trials[first[0]].status != Status.TIMEOUT:  # or each row would take the whole time limit
             await each(iter(rest), try_row, self._at_once)
-        self._engine.governor.check()
+        self._dry.stop.check()
         return [trials[id] for id, _ in self._sample if id in trials]
 
 

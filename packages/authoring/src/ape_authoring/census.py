@@ -3,11 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ape.benchmark import Benchmark
-from ape.data import id_fields
-from ape.dataset import Rows, saved_form
+from ape.data import id_fields, saved_form
+from ape.host import Benchmark, Rows
 from ape.messages import Message, estimate_tokens
-from ape.parts import blamed
 from ape_authoring.report import Finding, count
 
 _LABEL_LENGTH = 40
@@ -28,8 +26,8 @@ class Census:
         seen: dict[int, str] = {}
         for id, cells in rows:
             row = benchmark.schema.model_validate(cells)
-            with blamed(benchmark.folder, f"[prompt], row {id}"):
-                prompt = benchmark.opening(row)
+            with benchmark.folder.reporting(f"[prompt], row {id}"):
+                prompt = benchmark.prompt.messages(row)
             self.first_prompt = self.first_prompt or prompt
             runs = benchmark.runs(id)
             self.attempts += runs

@@ -4,15 +4,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ape.benchmark import Benchmark
 from ape.config import Config
-from ape.identity import saveable
-from ape.parts import find
-from ape.runner import Run
-from ape.target import model_label
+from ape.host import Benchmark, saveable
 from ape_authoring.audit import audit
 from ape_authoring.census import Census
-from ape_authoring.dry import DryEngine
+from ape_authoring.dry import DryRun
 from ape_authoring.estimate import estimate
 from ape_authoring.report import Finding, Report
 
@@ -32,30 +28,30 @@ async def _check(
     config: Config, audit_rows: int, reply_tokens: int, audits: dict[str, list[Finding]]
 ) -> Report:
     benchmark = Benchmark(config)
-    find(benchmark.folder, "executor", config.run.executor, "[run] executor")
-    find(benchmark.folder, "sink", config.cli.display, "[cli] display")
-    engine = DryEngine(benchmark)
-    async with Run(engine) as run:
-        engine.drop_idle_tools()
+    benchmark.folder.find("executor", config.run.executor, "[run] executor")
+    benchmark.folder.find("sink", config.cli.display, "[cli] display")
+    dry = DryRun(benchmark)
+    async with dry.run as run:
+        dry.stop.check()
         census = Census(benchmark, run.rows)
-        expected = estimate(engine, census, reply_tokens)
+        expected = estimate(dry, census, reply_tokens)
         # Conditions that differ only in their model get the same verdicts.
         key = repr(saveable(config.tables() | {"model": {}}))
         if key not in audits:
-            audits[key] = await audit(engine, run.rows, census, audit_rows)
+            audits[key] = await audit(dry, run.rows, census, audit_rows)
     findings = [*audits[key], *census.findings()]
-    for variable in engine.missing_keys:
+    for variable in dry.missing_keys:
         advice = f"A run needs `export {variable}=...`, or that line in .env."
         findings.append(Finding("key", "warning", advice))
     return Report(
         benchmark=config.name,
         condition=config.condition,
-        model=model_label(config) if config.model.provider else None,
+        model=config.model_label if config.model.provider else None,
         ok=all(finding.level != "failure" for finding in findings),
         rows=len(run.rows.selected),
         attempts=census.attempts,
         prompt=census.first_prompt,
-        tools=[schema["name"] for schema in engine.offered],
+        tools=[schema["name"] for schema in dry.tool_schemas],
         estimate=expected,
         findings=findings,
     )

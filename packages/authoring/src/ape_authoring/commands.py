@@ -8,16 +8,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from ape.terminal import (
+from ape.commands import (
     JsonOption,
     LimitOption,
     ModelOption,
     SetOption,
     TargetArgument,
     load_configs,
-    say,
     say_json,
 )
+from ape.text import say
 
 
 def check(
@@ -34,7 +34,7 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Validate a benchmark, estimate its cost and audit its checker, without calling a model."""
-    from ape.loop import run_blocking
+    from ape.host import run_blocking
     from ape_authoring.check import check_all
     from ape_authoring.report import describe
 
@@ -57,7 +57,7 @@ def new(
     name: Annotated[str, typer.Argument(help="Its name in configs, and the new folder's.")],
 ) -> None:
     """Write an installable package, with tests, that holds a benchmark or a tool."""
-    from ape.install import install_command, own_requirement
+    from ape.plugins import install_command, own_requirement
     from ape_authoring.scaffold import scaffold
 
     folder = scaffold(kind, name, Path.cwd())

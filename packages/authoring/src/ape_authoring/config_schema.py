@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from ape.config import Tables
+from ape.config import Solver, Tables
 from ape.errors import InputError
-from ape.registry import installed
-from ape.terminal import say
+from ape.plugins import installed, middleware_settings
+from ape.text import say
 
 _TEXT = {"type": "string"}
 _ADDED = {
@@ -52,6 +52,9 @@ def schema_of_config() -> dict[str, Any]:
             sections[name] = (registry.load("section", name), None)
         except InputError as error:
             say(f"[{name}] is left out. {error}", err=True)
+    # Middleware own some keys of [solver].
+    owners: Any = (*dict.fromkeys(middleware_settings()), Solver)
+    sections["solver"] = (create_model("Solver", __base__=owners, __doc__=Solver.__doc__), None)
     schema = create_model("Config", __base__=Tables, **sections).model_json_schema(
         schema_generator=_ForToml
     )
@@ -73,7 +76,8 @@ class _ForToml(GenerateJsonSchema):
         return False
 
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:
-        found, convert = super().function_before_schema(schema), schema["function"]["function"]
+        found = super().function_before_schema(schema)
+        convert = schema["function"]["function"]
         if "enum" in found:
             lower = [word.lower() for word in found["enum"] if isinstance(word, str)]
             more = [word for word in lower if _converted(convert, word) in found["enum"]]
@@ -85,7 +89,8 @@ class _ForToml(GenerateJsonSchema):
         return found
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
-        found, section = super().model_schema(schema), schema["cls"]
+        found = super().model_schema(schema)
+        section = schema["cls"]
         found.pop("title", None)
         texts = dict(pair for owner in reversed(section.__mro__) for pair in _docstrings(owner))
         for name, field in section.model_fields.items():

@@ -1,36 +1,95 @@
 """The real pipeline, with answers that we supply and no way to reach a model."""
 
 import itertools
-import os
+from collections.abc import Sequence
 from typing import Any
 
-from ape.attempt import Attempt, Job
-from ape.benchmark import Benchmark
-from ape.calls import Caller
-from ape.dataset import Cells
-from ape.engine import Engine
+from ape.attempt import Attempt
+from ape.config import ModelSettings
+from ape.data import Cells
 from ape.errors import InputError, Stopped
-from ape.governor import Governor
+from ape.executor import Job
+from ape.host import Benchmark, Engine, Run, Shared
 from ape.messages import Message
 from ape.model import Model
-from ape.parts import parameters
 from ape.provider import MissingKey
-from ape.record import Record
+from ape.record import Record, Usage, no_usage
+from ape.solver import Prepared, Solver
 
 type Row = tuple[str, Cells]
 
 
-class _NoCalls(Governor):
-    """Every model call, a judge's included, must be admitted here first."""
+class DryRun:
+    """Needs no key, and no model to be named. Enter its `run` before grading."""
+
+    def __init__(self, benchmark: Benchmark) -> None:
+        self.benchmark = benchmark
+        self.config = benchmark.config
+        self.missing_keys: list[str] = []
+        for source in benchmark.middleware():  # the audit runs without them, but finds mistakes
+            source.make()
+        self._solver = _Supplied(benchmark.solver.make())
+        shared = Shared([self.config], budget=_NoCalls())
+        self._engine = Engine(
+            benchmark, shared, None, solver=self._solver, middleware=[], make_model=self._make_model
+        )
+        self.run = Run(benchmark, shared, executor=lambda _: self._engine)
+        self.stop = shared.stop
+        self.context = self._engine.context
+        self.capacity = self._engine.capacity
+        self._numbers = itertools.count()
+
+    @property
+    def tool_schemas(self) -> Sequence[dict[str, Any]]:
+        """The first row's tools."""
+        return self._solver.rehearsed.tool_schemas
+
+    @property
+    def needs_tools(self) -> bool:
+        """Tools may be costly to start, and bear on a verdict only through a workspace."""
+        reads = self.benchmark.grader.adapter.reads
+        has_folder = self._solver.rehearsed.workspace or "workspace" in reads
+        return bool(has_folder and self.benchmark.tools)
+
+    async def grade(self, row: Row, answer: str) -> Record:
+        """The record of an attempt that gave this answer."""
+        number = next(self._numbers)
+        self._solver.answers[number] = answer
+        id, cells = row
+        job = Job(id, number, cells, with_tools=self.needs_tools, counted=False)
+        return await self._engine.attempt(job)
+
+    def _make_model(self, settings: ModelSettings) -> Model:
+        if settings.provider is None:
+            return _Unnamed()
+        placeholders = dict.fromkeys(self.missing_keys, "never-sent-by-ape-check")
+        try:
+            return self.benchmark.make_model(settings, self.config.dotenv | placeholders)
+        except InputError as error:
+            cause = error.__cause__
+            if not isinstance(cause, MissingKey) or cause.variable in self.missing_keys:
+                raise
+        self.missing_keys.append(cause.variable)
+        return self._make_model(settings)
+
+
+class _NoCalls:
+    """A `Budget`, by which every model call must first be admitted, a judge's too."""
+
+    def __init__(self) -> None:
+        self.spent = no_usage()
 
     async def admit(self) -> None:
         raise Stopped("The checker asks a model, which would cost money.")
+
+    def spend(self, usage: Usage) -> None:
+        self.spent.add(usage)
 
 
 class _Supplied:
     """Stands in for the config's solver, once that has had its rehearsal."""
 
-    def __init__(self, solver: Any) -> None:
+    def __init__(self, solver: Solver) -> None:
         self._solver = solver
         self.answers: dict[int, str] = {}
 
@@ -46,52 +105,8 @@ class _Supplied:
         return answer
 
     async def _prepare_solver(self, attempt: Attempt) -> None:
-        if prepare := getattr(self._solver, "prepare", None):
-            await prepare(attempt)
-
-
-class DryEngine(Engine):
-    """Needs no key, and no model to be named."""
-
-    def __init__(self, benchmark: Benchmark) -> None:
-        governor = _NoCalls(benchmark.config.run)
-        # The real engine loads the middleware and the solver, so their mistakes are found too.
-        self._supplied = _Supplied(Engine(benchmark, governor).solver)
-        super().__init__(benchmark, governor, solver=self._supplied, middleware=[])
-        self.missing_keys: list[str] = []
-        self.offered: list[dict[str, Any]] = []
-        """The schemas of the first row's tools."""
-        self._numbers = itertools.count()
-
-    def caller(self, **changes: Any) -> Caller:
-        if changes.get("provider", self.config.model.provider) is None:
-            return super().caller(provider=_Unnamed)
-        try:
-            return super().caller(**changes)
-        except InputError as error:
-            cause = error.__cause__
-            if not isinstance(cause, MissingKey) or cause.variable in self.missing_keys:
-                raise
-        self.missing_keys.append(cause.variable)
-        os.environ[cause.variable] = "never-sent-by-ape-check"
-        return self.caller(**changes)
-
-    async def rehearse(self, job: Job) -> None:
-        await super().rehearse(job)
-        self.offered = list(self._supplied.rehearsed.offered)
-
-    def drop_idle_tools(self) -> None:
-        """Tools may be costly to start, and bear on a verdict only through a workspace."""
-        adapter = self.benchmark.grader.adapter
-        reads = parameters(adapter.__call__ if isinstance(adapter, type) else adapter)
-        if not (self._supplied.rehearsed.workspace or "workspace" in reads):
-            self.benchmark.tools = []
-
-    async def grade(self, row: Row, answer: str) -> Record:
-        """The record of an attempt that gave this answer."""
-        number = next(self._numbers)
-        self._supplied.answers[number] = answer
-        return await self.attempt(Job(row[0], number, row[1]))
+        if isinstance(self._solver, Prepared):
+            await self._solver.prepare(attempt)
 
 
 class _Unnamed(Model):

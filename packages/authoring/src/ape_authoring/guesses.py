@@ -2,7 +2,8 @@
 
 import re
 
-from ape_authoring.dry import DryEngine, Row
+from ape.record import Status
+from ape_authoring.dry import DryRun, Row
 
 _SLOT = "\0"
 _USUAL = (
@@ -25,11 +26,11 @@ def forms(instructions: str) -> list[str]:
     return list(dict.fromkeys([*_USUAL, *(line for line in shown if _SLOT in line)]))[:_MOST_FORMS]
 
 
-async def accepted(engine: DryEngine, row: Row, value: str, forms: list[str]) -> str | None:
+async def accepted(dry: DryRun, row: Row, value: str, forms: list[str]) -> str | None:
     """The first reply holding this value that gets past the adapter."""
     for reply in (form.replace(_SLOT, value) for form in forms):
-        record = await engine.grade(row, reply)
+        record = await dry.grade(row, reply)
         # A line of the prompt may hold something else that the adapter takes for an answer.
-        if record.status != "parsing_failed" and (value or record.solution in _NOTHING):
+        if record.status != Status.PARSING_FAILED and (value or record.solution in _NOTHING):
             return reply
     return None

@@ -2,8 +2,8 @@
 
 import re
 
-from ape.benchmark import Benchmark
-from ape.dataset import Cells
+from ape.data import Cells
+from ape.host import Benchmark
 from ape.messages import Message
 from ape_authoring.report import Finding, count
 
@@ -14,7 +14,7 @@ class Leaks:
     """Collects the rows whose prompt holds their answer."""
 
     def __init__(self, benchmark: Benchmark) -> None:
-        self._everywhere = f"{benchmark.system or ''}\n{benchmark.template or ''}"
+        self._everywhere = f"{benchmark.prompt.system or ''}\n{benchmark.prompt.template or ''}"
         self._rows: list[str] = []
         self._looked = False
 
@@ -49,11 +49,14 @@ def stated_answer(fields: Cells) -> str | None:
 
 def _occurrences(answer: str, text: str) -> int:
     """How often it stands whole: 5 is not in 25, 5.5 or 5,000."""
-    answer, text, found = answer.casefold(), text.casefold(), 0
+    answer = answer.casefold()
+    text = text.casefold()
+    found = 0
     start = text.find(answer)
     while start >= 0:
         end = start + len(answer)
-        before, after = text[max(start - 2, 0) : start], text[end : end + 2]
+        before = text[max(start - 2, 0) : start]
+        after = text[end : end + 2]
         found += not (re.search(r"(\w|\d[.,])\Z", before) or re.match(r"\w|[.,]\d", after))
         start = text.find(answer, end)
     return found

@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from msgspec import Struct
 
-from ape.errors import shorten
 from ape.messages import Message
+from ape.text import shorten
 
 type Level = Literal["ok", "skipped", "warning", "failure"]
 

@@ -11,8 +11,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ape.errors import InputError
-from ape.install import own_requirement
-from ape.registry import installed
+from ape.plugins import installed, own_requirement
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -24,7 +23,8 @@ def scaffold(kind: str, name: str, parent: Path) -> Path:
             f"{name!r} cannot be a package's name. Use up to 50 letters and digits, with single "
             f"hyphens between words, such as my-{kind}."
         )
-    folder, snake = parent / name, name.lower().replace("-", "_")
+    folder = parent / name
+    snake = name.lower().replace("-", "_")
     package = "ape_" + snake.removeprefix("ape_")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} already exists. Choose another name, or move it.")
@@ -56,8 +56,8 @@ def scaffold(kind: str, name: str, parent: Path) -> Path:
 def _getting_ape() -> dict[str, str]:
     """The parts of pyproject.toml that get APE from where this copy came."""
     core = own_requirement("core") or f"ape-eval-core=={version('ape-eval-core')}"
-    # With these, the package's own environment can check, reach a model and show results.
-    useful = ("authoring", "model-openai", "analysis")
+    # With these, the package's own environment can test, check, reach a model and show results.
+    useful = ("conformance", "authoring", "model-openai", "analysis")
     folders = [f for f in useful if any(distributions(name=f"ape-eval-{f}"))]
     development = list(filter(None, map(own_requirement, folders)))
     return {

@@ -22,5 +22,8 @@ def ape_schema() -> Components:
 @hookimpl
 def ape_adapter() -> Components:
     yield Component(
-        "humaneval", "ape_humaneval.task:program", "A program, from a whole function or its body"
+        "humaneval",
+        "ape_humaneval.task:program",
+        "A program, from a whole function or its body",
+        revision=1,
     )

@@ -21,19 +21,26 @@ def ape_schema() -> Components:
 
 @hookimpl
 def ape_adapter() -> Components:
-    yield Component("triple", "ape_sum_of_cubes.task:last_triple", "The last TRIPLE(x, y, z)")
+    yield Component(
+        "triple", "ape_sum_of_cubes.task:last_triple", "The last TRIPLE(x, y, z)", revision=1
+    )
 
 
 @hookimpl
 def ape_checker() -> Components:
     yield Component(
-        "sum-of-cubes", "ape_sum_of_cubes.task:CubesChecker", "Whether the cubes add up to k"
+        "sum-of-cubes",
+        "ape_sum_of_cubes.task:CubesChecker",
+        "Whether the cubes add up to k",
+        revision=1,
     )
 
 
 @hookimpl
 def ape_tool() -> Components:
-    yield Component("check-triple", "ape_sum_of_cubes.task:check_triple", "Adds up three cubes")
+    yield Component(
+        "check-triple", "ape_sum_of_cubes.task:check_triple", "Adds up three cubes", revision=1
+    )
 
 
 @hookimpl

@@ -37,7 +37,8 @@ _REFUSALS = (
 def actions_of(messages: Sequence[Message], vocabulary: Vocabulary) -> list[Action]:
     """All that the agent and its nested agents did, in the order of the calls."""
     root = next((m.content for m in messages if m.kind == FOLDER), None) or _likely_root(messages)
-    reader, results = _Reader(vocabulary, root), results_of(messages)
+    reader = _Reader(vocabulary, root)
+    results = results_of(messages)
     for step, message in enumerate(messages):
         for call in message.tool_calls:
             waiting = results.get(call.id)
@@ -66,8 +67,10 @@ def _tool(call: ToolCall) -> str:
 class _Reader:
     def __init__(self, vocabulary: Vocabulary, root: str) -> None:
         self.actions: list[Action] = []
-        self._vocabulary, self._script = vocabulary, Script()
-        self._root, self._folder = root.replace("\\", "/").rstrip("/") + "/", ""
+        self._vocabulary = vocabulary
+        self._script = Script()
+        self._root = root.replace("\\", "/").rstrip("/") + "/"
+        self._folder = ""
         self._texts: dict[str, str] = {}
         """Each file as the agent last saw or wrote it, to tell what writing it again adds."""
 
@@ -93,8 +96,10 @@ class _Reader:
         names = [vocabulary.of_command(command.forms, command.folder) for command in commands]
         checking = False  # whether a test, a linter or the like feeds this command
         for position, ok in outcomes(commands, names, result, vocabulary.failures):
-            command, named = commands[position], names[position]
-            words, text = command.forms[-1], ""
+            command = commands[position]
+            named = names[position]
+            words = command.forms[-1]
+            text = ""
             program = program_of(words[0])
             if ok is False:
                 named = tuple(name for name in named if name not in vocabulary.only_successful)
@@ -141,7 +146,8 @@ class _Reader:
             if added:
                 self._texts[path] = "\n".join(filter(None, (self._texts.get(path), new)))
             elif new and not old:  # the whole file, perhaps for the second time
-                old, self._texts[path] = without_line_numbers(self._texts.get(path, "")), new
+                old = without_line_numbers(self._texts.get(path, ""))
+                self._texts[path] = new
             scratch = path.startswith("/tmp/") and not self._root.startswith("/tmp/")
             aside = log or (scratch and self._root != "/")
             for part in with_inline_tests(Edit(path, new, old)):

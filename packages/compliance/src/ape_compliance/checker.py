@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ape import exact
+from ape import json
 from ape.checker import Checker, CheckResult, Failed, Passed
 from ape.config import Config
 from ape.messages import Message
@@ -41,7 +41,7 @@ class RubricChecker(Checker[Any, Steps]):
 
     def check(self, data: Any, solution: Steps) -> CheckResult:
         grade = self._rubric.grade(solution.messages)
-        metadata = {"checks": exact.plain(grade.checks), "phases": grade.phases}
+        metadata = {"checks": json.plain(grade.checks), "phases": grade.phases}
         if grade.score == 1:
             return Passed(metadata=metadata)
         failed = ", ".join(check.id for check in grade.checks if check.status == "fail")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from ape.config import Names, Section
-from ape.errors import shorten
+from ape.text import shorten
 from ape_compliance.timeline import Finding, Timeline
 from ape_compliance.vocabulary import Action, globs
 
@@ -58,9 +58,11 @@ class Check(Section):
         raise NotImplementedError
 
     def _stretches(self, timeline: Timeline) -> Iterator[tuple[range, list[int]]]:
-        first, last = timeline.find(self.since)[:1], timeline.find(self.after)[-1:]
+        first = timeline.find(self.since)[:1]
+        last = timeline.find(self.after)[-1:]
         until = timeline.find(self.before)[:1]
-        start, stop = max([0, *first, *(n + 1 for n in last)]), min([len(timeline.actions), *until])
+        start = max([0, *first, *(n + 1 for n in last)])
+        stop = min([len(timeline.actions), *until])
         if not self.between:
             yield range(start, stop), first + last + until
             return
@@ -126,7 +128,8 @@ class FollowedBy(Check):
         answers, ends = (_within(timeline, s, stretch) for s in (self.followed_by, self.until))
         cited: list[int] = []
         for position in _within(timeline, self.each, stretch):
-            answer, end = _next(answers, position), _next(ends, position)
+            answer = _next(answers, position)
+            end = _next(ends, position)
             if not answer or (end and end < answer):
                 limit = f" until {_any(self.until)}" if end else ""
                 reason = f"No {_any(self.followed_by)} followed {_any(self.each)}{limit}"
@@ -157,7 +160,8 @@ class Paths(Check):
     of: Selectors = Field(default=["edit"])
 
     def judge(self, timeline: Timeline, stretch: range) -> Finding:
-        edits, allowed = timeline.at(_within(timeline, self.of, stretch)), globs(self.paths)
+        edits = timeline.at(_within(timeline, self.of, stretch))
+        allowed = globs(self.paths)
         if stray := [edit for edit in edits if not allowed(edit.subject.removesuffix("#tests"))]:
             return Finding("fail", f"{_quote(stray[0])} is outside {_any(self.paths)}", stray)
         if not edits:
@@ -234,7 +238,8 @@ class Order(Check):
         allowed: list[str] = []
         for position in sorted(ranks.keys() | opened.keys()):
             if position in ranks:
-                name, reached = self.order[ranks[position]], ranks[visits[-1]] if visits else -1
+                name = self.order[ranks[position]]
+                reached = ranks[visits[-1]] if visits else -1
                 if ranks[position] < reached and name not in allowed:
                     reason = f"Went back from {self.order[reached]} to {name}"
                     return Finding("fail", reason, timeline.at([visits[-1], position]))

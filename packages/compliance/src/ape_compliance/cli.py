@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 from msgspec.structs import asdict
 
-from ape import exact, secrets
+from ape import json, secrets
+from ape.commands import JsonOption, say_json
 from ape.errors import InputError
-from ape.terminal import JsonOption, say, say_json
+from ape.text import say
 from ape_compliance.batch import grade_files
 from ape_compliance.formats.atif import to_atif
 from ape_compliance.reading import read_traces
@@ -67,7 +68,7 @@ def export_atif(
         if any(output.iterdir()):
             raise InputError(f"{output} is not empty. Name a new folder.")
         for count, trace in enumerate((t for path in traces for t in read_traces(path)), 1):
-            data = secrets.hide_bytes(exact.pretty(to_atif(trace)).encode())
+            data = secrets.hide_bytes(json.pretty(to_atif(trace)).encode())
             (output / f"{count:04}.atif.json").write_bytes(data)
     except OSError as error:
         raise InputError(f"{output} cannot be written: {error.strerror}.") from None

@@ -27,7 +27,8 @@ def outcomes(
         yield from ((position, None) for position in range(len(commands)))
         return
     text, failed = _status(result)
-    absent, shown = _absent(text), dict[str, bool]()
+    absent = _absent(text)
+    shown = dict[str, bool]()
 
     def shows_failure(position: int) -> bool:
         for name in signs.keys() & names[position]:

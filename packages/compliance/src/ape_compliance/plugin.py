@@ -5,12 +5,16 @@ from ape.hooks import Component, Components, hookimpl
 
 @hookimpl
 def ape_adapter() -> Components:
-    yield Component("trace", "ape_compliance.checker:trace", "The agent's steps, for a rubric")
+    yield Component(
+        "trace", "ape_compliance.checker:trace", "The agent's steps, for a rubric", revision=1
+    )
 
 
 @hookimpl
 def ape_checker() -> Components:
-    yield Component("rubric", "ape_compliance.checker:RubricChecker", "Grades how an agent worked")
+    yield Component(
+        "rubric", "ape_compliance.checker:RubricChecker", "Grades how an agent worked", revision=1
+    )
 
 
 @hookimpl

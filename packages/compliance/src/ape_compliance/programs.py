@@ -89,7 +89,8 @@ def forms_of(words: Words) -> list[Words]:
 
 def _inner(program: str, words: Words) -> Words:
     start = _next_operand(program, words, 1)
-    options, first = words[1:start], words[start] if start < len(words) else None
+    options = words[1:start]
+    first = words[start] if start < len(words) else None
     if program == "find":
         inner = words[words.index("-exec") + 1 : -1] if "-exec" in words else ()
         name = next((name for option, name in pairwise(words) if option == "-name"), "?")
@@ -121,7 +122,8 @@ def _next_operand(program: str, words: Words, position: int) -> int:
 
 def operands(program: str, words: Words) -> list[str]:
     """The arguments that are neither options nor their values."""
-    found, position = [], 0
+    found = []
+    position = 0
     while (position := _next_operand(program, words, position + 1)) < len(words):
         found.append(words[position])
     return found
@@ -161,7 +163,8 @@ def written_by(program: str, words: Words, stdin: str) -> Iterator[str]:
 
 def commit_message(words: Words, read: Callable[[str], str]) -> str:
     """The message of a `git commit`, given a way to read the file that `-F` names."""
-    paragraphs, rest = [], iter(words[words.index("commit") + 1 :])
+    paragraphs = []
+    rest = iter(words[words.index("commit") + 1 :])
     for word in rest:
         if found := _MESSAGE.fullmatch(word):
             value = found[3] or next(rest, "")

@@ -99,7 +99,8 @@ def _conversation(messages: list[dict[str, Any]]) -> Trace:
 
 def _continued(document: dict[str, Any], path: Path | None) -> list[dict[str, Any]]:
     """A trajectory and those that continue it, which must lie beside it."""
-    documents, seen = [document], {path}
+    documents = [document]
+    seen = {path}
     while path and (named := documents[-1].get("continued_trajectory_ref")):
         # Files that were given a common prefix still refer to each other without it.
         name = Path(named).name

@@ -11,11 +11,11 @@ from msgspec import Struct
 from pydantic import ValidationError
 
 from ape.config import Names, Section
-from ape.errors import Fault, InputError, describe, suggest
-from ape.fingerprint import fingerprint
-from ape.folder import Folder
+from ape.errors import Fault, InputError, describe
+from ape.identity import finished_digest
 from ape.messages import Message
-from ape.parts import explain, find
+from ape.plugins import Folder
+from ape.text import suggest
 from ape_compliance.actions import actions_of
 from ape_compliance.checks import KINDS, Check
 from ape_compliance.timeline import OUTCOMES, Timeline
@@ -66,14 +66,15 @@ class Rubric:
     @property
     def digest(self) -> str:
         """Changes when any of the rubric's files does."""
-        return fingerprint(self._digest)
+        return finished_digest(self._digest)
 
     def actions(self, messages: Sequence[Message]) -> list[Action]:
         """What the agent did, with this rubric's names."""
         return actions_of(messages, self._vocabulary)
 
     def grade(self, messages: Sequence[Message]) -> Grade:
-        timeline, results = Timeline(self.actions(messages), messages), []
+        timeline = Timeline(self.actions(messages), messages)
+        results = []
         phases: dict[str, list[Result]] = {}
         for id, check in self._checks.items():
             try:
@@ -81,7 +82,7 @@ class Rubric:
             except Exception as error:
                 if id not in self._folders:
                     raise
-                raise Fault(f"The check {id} raised {explain(self._folders[id], error)}") from error
+                raise Fault(f"The check {id} raised {self._folders[id].explain(error)}") from error
             results.append(
                 Result(id, check.phase, status, reason, sorted({a.step for a in actions}))
             )
@@ -111,7 +112,8 @@ class Rubric:
                 self._matchers[name].model_dump(by_alias=True) if name in self._matchers else {}
             )
             self._matchers[name] = _validate(Matcher, inherited | table, where)
-        modules, own = Folder(path.parent.resolve()), set()
+        modules = Folder(path.parent.resolve())
+        own = set()
         for number, table in enumerate(file.checks, 1):
             where = f"{path}: the check {table.get('id', number)!r}"
             check = self._check(table, where, modules)
@@ -127,9 +129,7 @@ class Rubric:
         if len(kinds) != 1:
             raise InputError(f"{where} needs exactly one of the keys {', '.join(KINDS)}.")
         if "python" in table:
-            table = table | {
-                "python": find(modules, "checker", table["python"], f"{where}: python")
-            }
+            table = table | {"python": modules.find("checker", table["python"], f"{where}: python")}
             self._folders[str(table.get("id"))] = modules
         check = _validate(kinds[0], table, where)
         known = [*_BUILT_IN, *self._matchers]

@@ -7,8 +7,8 @@ import tree_sitter_bash
 from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
-from ape import limits
 from ape.errors import InputError
+from ape.json import MAX_NESTING
 from ape_compliance.programs import Words, forms_of, script_of
 
 MOST_COMMANDS = 100_000
@@ -57,8 +57,10 @@ class Script:
 
     def read(self, text: str, folder: str = "") -> list[Command]:
         """The commands of a script that starts in `folder`. `self.folder` is where it ends."""
-        self.folder, self.commands = folder, list[Command]()
-        self._joint, self._sequence = ";", ";"
+        self.folder = folder
+        self.commands = list[Command]()
+        self._joint = ";"
+        self._sequence = ";"
         self._heredocs: dict[str, str] = {}
         self._functions: dict[str, Node] = {}
         self._variables: dict[str, str] = {}
@@ -67,7 +69,7 @@ class Script:
 
     def _tree(self, text: str) -> Node:
         source = text.encode(errors="replace")
-        for _ in range(limits.NESTING):  # one that the grammar misreads hides those after it
+        for _ in range(MAX_NESTING):  # one that the grammar misreads hides those after it
             root = self._parse(source).root_node
             if b"<<" not in source or (lifted := self._lift_heredocs(source, root)) == source:
                 return root
@@ -76,7 +78,8 @@ class Script:
 
     def _lift_heredocs(self, source: bytes, root: Node) -> bytes:
         """Make each a plain redirect: the grammar loses what follows `<<EOF` on its line."""
-        kept, position = list[bytes](), 0
+        kept = list[bytes]()
+        position = 0
         for found in _HEREDOC.finditer(source):
             operator = root.descendant_for_byte_range(found.start(), found.start() + 2)
             if found.start() < position or not operator or operator.type not in ("<<", "<<-"):
@@ -98,7 +101,7 @@ class Script:
         return b"".join([*kept, source[position:]])
 
     def _walk(self, node: Node, depth: int) -> None:
-        if depth > 3 * limits.NESTING or len(self.commands) > MOST_COMMANDS:
+        if depth > 3 * MAX_NESTING or len(self.commands) > MOST_COMMANDS:
             raise InputError(_TOO_MUCH)
         kind = node.type
         if kind == "command":
@@ -112,7 +115,8 @@ class Script:
         elif kind in ("variable_assignment", "for_statement"):
             self._assign(node, depth + 1)
         else:
-            folder, children = self.folder, node.children
+            folder = self.folder
+            children = node.children
             while kind == "list" and children[0].type == "list":  # a long chain is no nesting
                 children[:1] = children[0].children
             for child in children:
@@ -148,7 +152,8 @@ class Script:
         return command
 
     def _command(self, node: Node, depth: int, redirects: list[Node] | None = None) -> None:
-        words, redirects = [], redirects or []
+        words = []
+        redirects = redirects or []
         for child in node.children:
             kind = child.type
             if kind.endswith("_redirect"):
@@ -161,7 +166,8 @@ class Script:
                 words.append(self._word(child, depth))
         writes, stdin = self._redirects(redirects, words, depth) if redirects else ((), "")
         command = self._add(tuple(words) or ("",))
-        command.writes, command.stdin = writes, stdin or command.stdin
+        command.writes = writes
+        command.stdin = stdin or command.stdin
         command.appends = bool(writes) and any(">>" in _source(node)[:4] for node in redirects)
         inner = command.forms[-1]
         if inner[0] in ("cd", "pushd") and len(inner) > 1:
@@ -204,7 +210,8 @@ class Script:
 
     def _redirects(self, nodes: list[Node], words: list[str], depth: int) -> tuple[Words, str]:
         """The files written and the input. Words after a redirect's target join `words`."""
-        writes, stdin = [], ""
+        writes = []
+        stdin = ""
         for node in nodes:
             parts = node.children
             operator, *targets = parts[1:] if parts[0].type == "file_descriptor" else parts
@@ -220,7 +227,8 @@ class Script:
 
     def _word(self, node: Node, depth: int) -> str:
         """A word without its quotes. A variable that the script did not set stays as written."""
-        kind, text = node.type, _source(node)
+        kind = node.type
+        text = _source(node)
         if kind == "raw_string":
             return text[1:-1]
         if kind == "word" or kind == "number":
@@ -244,7 +252,9 @@ class Script:
         return text
 
     def _quoted(self, node: Node, depth: int) -> str:
-        source, text, position = node.text or b"", "", 1
+        source = node.text or b""
+        text = ""
+        position = 1
         for child in node.named_children:
             if child.type in ("command_substitution", *_VARIABLES):
                 text += _unescape(source[position : child.start_byte - node.start_byte].decode())

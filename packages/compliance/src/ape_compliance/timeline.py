@@ -22,7 +22,8 @@ class Timeline:
     """`actions` are in order; `messages` are the steps that they come from."""
 
     def __init__(self, actions: list[Action], messages: Sequence[Message]) -> None:
-        self.actions, self.messages = actions, messages
+        self.actions = actions
+        self.messages = messages
         self._positions: dict[str, list[int]] = defaultdict(list)
         for position, action in enumerate(actions):
             for name in action.names:

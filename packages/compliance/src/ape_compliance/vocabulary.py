@@ -92,7 +92,8 @@ class _Command:
     """One entry of `run`, for one program."""
 
     def __init__(self, name: str, matcher: Matcher, program: str, words: list[str]) -> None:
-        self.name, self._arguments = name, matcher.arguments
+        self.name = name
+        self._arguments = matcher.arguments
         self._path = "/" + program.removeprefix("./") if "/" in program else None
         self._without = frozenset(matcher.without)
         self._options = [_word(word.split("|")) for word in words if word.startswith("-")]

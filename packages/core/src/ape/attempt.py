@@ -1,166 +1,191 @@
-"""One row, solved once: what solvers, middleware, tools and async checkers work with."""
+"""What a solver, a middleware, a tool's factory or an async checker is given."""
 
-import copy
-import time
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
-from datetime import UTC, datetime
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Protocol
 
-from ape.calls import Caller
-from ape.clock import Clock
-from ape.dataset import Cells, saved_form
-from ape.errors import Ended, shorten
+from ape.config import Config
 from ape.messages import Message, ToolCall
-from ape.model import Reply, Request
-from ape.record import PENDING, Record, Verdict, no_usage
-from ape.threads import Lane
+from ape.model import Reply
+from ape.record import Role, Usage, Verdict
 from ape.tool import Tool
 
-if TYPE_CHECKING:
-    from ape.engine import Engine
+__all__ = ["Attempt", "Caller", "Clock", "Log", "RunContext"]
 
 
-class Job(NamedTuple):
-    """An attempt to make. `saved` is what an earlier try at it left."""
+class Caller(Protocol):
+    """A model of the run. Call it with `attempt.call`."""
+
+    @property
+    def window(self) -> int | None:
+        """Its context window in tokens, if that is known."""
+
+    @property
+    def recorded(self) -> bool:
+        """Whether its answers were made earlier, so that asking again is no use."""
+
+    def price(self, usage: Usage) -> float | None:
+        """Dollars for one call, if the price is known."""
+
+
+class RunContext(Protocol):
+    """What the attempts of a run share: `attempt.engine`."""
+
+    @property
+    def config(self) -> Config:
+        """The run's config."""
+
+    @property
+    def rehearsal(self) -> bool:
+        """Whether this is the trial before the run, in which nothing may be paid for or kept."""
+
+    @property
+    def model(self) -> Caller:
+        """The model under test."""
+
+    @property
+    def helper(self) -> Caller:
+        """The model that summarizes and compacts."""
+
+    @property
+    def spent(self) -> Usage:
+        """What the run has used so far. A cluster's worker knows only its own part."""
+
+    def caller(self, **changes: Any) -> Caller:
+        """A model that lasts the run: `[model]` with these keys changed, or another provider's."""
+
+    async def resource[T](
+        self, key: Hashable, make: Callable[[], AbstractAsyncContextManager[T]]
+    ) -> T:
+        """Something costly, such as a connection: opened on first need and closed with the run."""
+
+    def raise_if_stopped(self) -> None:
+        """Raise `Stopped` if the run has stopped or has reached a cap."""
+
+
+class Clock(Protocol):
+    """The time limit that an attempt is under."""
+
+    @property
+    def expired(self) -> bool:
+        """Whether the limit is why the attempt is being cancelled."""
+
+    def paused(self) -> AbstractContextManager[None]:
+        """Stops the clock for a wait that is not the model's doing."""
+
+
+class Log(Protocol):
+    """A structlog logger. Its events go to run.log and to every sink."""
+
+    def debug(self, event: str, **details: Any) -> Any:
+        """Log what only `[cli] log_level = "DEBUG"` keeps."""
+
+    def info(self, event: str, **details: Any) -> Any:
+        """Log something that happened."""
+
+    def warning(self, event: str, **details: Any) -> Any:
+        """Log something that went wrong."""
+
+
+class Attempt(Protocol):
+    """One row, solved once. All that it holds is private to it."""
 
     id: str
+    """The row's id."""
     run: int
-    cells: Cells
-    saved: Record | None = None
-    workspace: Path | None = None
-    """A folder to go on in."""
+    """Which of the row's runs this is, from 0."""
+    row: Any
+    """The row, as an instance of the schema."""
+    config: Config
+    """The run's config."""
+    prompt: Sequence[Message]
+    """The benchmark's own messages, with which `messages` begins."""
+    messages: list[Message]
+    """What the model is sent next. It may be changed."""
+    transcript: list[Message]
+    """All that was said, whatever became of `messages`. This is what is recorded."""
+    tool_schemas: Sequence[dict[str, Any]]
+    """The tools that the model is offered now."""
+    steps: int
+    """The solver's count of its steps."""
+    workspace: Path | None
+    """The attempt's folder, once something has made one."""
+    resumable_workspace: bool
+    """Whether to go on in that folder after a stop. Only tools marked `workspace` may write it."""
+    activity: str
+    """What the dashboard says that the attempt is doing."""
 
+    @property
+    def engine(self) -> RunContext:
+        """What this attempt shares with the others."""
 
-class Attempt:
-    """The state of one attempt, private to it."""
-
-    def __init__(self, engine: "Engine", job: Job) -> None:
-        self.engine, self.config = engine, engine.config
-        self.id, self.run, self.cells = job.id, job.run, job.cells
-        self.row: Any = engine.benchmark.schema.model_validate(job.cells)
-        self.messages: list[Message] = []
-        """What the model is sent next."""
-        self.transcript: list[Message] = []
-        """All that was said, whatever became of `messages`."""
-        self.opening = 0
-        """How many of the first messages are the benchmark's own: system prompt and task."""
-        self.tools: dict[str, Tool] = {}
-        self.offered: Sequence[dict[str, Any]] = ()
-        """The schemas of the tools that the model may call now."""
-        self.workspace = job.workspace
-        self.state: dict[Any, Any] = {}
+    @property
+    def state(self) -> dict[Any, Any]:
         """For plugins, each under a key of its own."""
-        self.after_solving = AsyncExitStack()
-        self.after_grading = AsyncExitStack()
-        self.clock = Clock("attempt_timeout", self.config.run.attempt_timeout)
-        self.doing = "waiting"
-        self.answers: list[str] = []
-        self.chosen = 0
-        """Which of `answers` is graded."""
-        self.verdict: Verdict | None = None
-        self.usage = copy.copy(job.saved.usage) if job.saved else no_usage()
-        self.steps, self.unfinished = 0, False
-        self.began = time.time()
-        self._saved_row = saved_form(self.row)
-        self._resumed: Record | None = None
-        self._lane: Lane | None = None
-        if job.saved and engine.benchmark.grader.can_regrade(job.saved):
-            self._resume(job.saved)
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        """The attempt's tools, by name."""
+
+    @property
+    def answers(self) -> Sequence[str]:
+        """Every answer given so far."""
 
     @property
     def answer(self) -> str | None:
-        return self.answers[self.chosen] if self.answers else None
+        """The answer to grade, once there is one."""
 
-    def start(self) -> None:
-        """Leave the queue: the attempt's time counts from here."""
-        self.began, self.doing = time.time(), "starting"
-        self.add(*self.engine.benchmark.opening(self.row))
-        self.opening = len(self.messages)
+    @property
+    def verdict(self) -> Verdict | None:
+        """How the attempt ended, once it has."""
+
+    @property
+    def clock(self) -> Clock:
+        """The time limit that holds now."""
+
+    @property
+    def log(self) -> Log:
+        """A logger whose events carry this attempt's `id` and `run`."""
+
+    @property
+    def after_solving(self) -> AsyncExitStack:
+        """Closed when the solver has returned."""
+
+    @property
+    def after_grading(self) -> AsyncExitStack:
+        """Closed when the attempt has ended."""
 
     def add(self, *messages: Message) -> None:
         """Add to the conversation."""
-        self.messages += messages
-        self.transcript += messages
 
     def note(self, kind: str, text: str) -> None:
         """Add to the transcript only."""
-        self.transcript.append(Message("note", text, kind=kind))
 
     async def ask(self) -> Message:
         """Send the conversation through the middleware, and add the model's reply to it."""
-        self.doing = "model"
-        reply: Reply = await self.engine.model_call(self)
-        self.add(reply.message)
-        if reply.finish == "length":
-            raise Ended("truncated", "The reply was cut off at the token limit")
-        if reply.finish == "refusal":
-            raise Ended("failed", f"Refused: {shorten(reply.message.content, 300) or 'filtered'}")
-        return reply.message
 
     async def use(self, call: ToolCall) -> Message:
         """Run a tool call through the middleware, and add its result to the conversation."""
-        self.doing = call.name
-        result: Message = await self.engine.tool_call(self, call)
-        self.add(result)
-        return result
 
     async def call(
-        self, model: Caller, messages: Sequence[Message], tools: Sequence[dict[str, Any]] = ()
+        self,
+        model: Caller,
+        messages: Sequence[Message],
+        tools: Sequence[dict[str, Any]] = (),
+        *,
+        role: Role | None = None,
     ) -> Reply:
-        """One call, under the run's retries and caps, that counts towards this attempt's cost."""
-        request = Request(messages, tools, self.id, self.run, self.state)
-        return await model.call(request, self.clock, self.usage)
+        """One call beside the conversation, under the run's retries and caps.
+
+        By default it counts as `judge` in a checker, and as `helper` if it is to a second model.
+        """
+
+    def spend(self, usage: Usage, role: Role = "model") -> None:
+        """Count calls that were made without APE."""
 
     def submit(self, answer: str) -> None:
-        """Give an answer. It is on disk before anything else happens to it."""
-        self.chosen = len(self.answers)
-        self.answers.append(answer)
-        self.engine.hold(self.record())
+        """Give a further answer. It is on disk before anything else happens to it."""
 
     async def in_thread[T](self, function: Callable[..., T], *args: Any) -> T:
         """Call blocking code on this attempt's own thread."""
-        if self._lane is None or self._lane.stuck:
-            self._lane = self.engine.lend_lane(self)
-        return await self._lane.run(function, *args)
-
-    def record(self) -> Record:
-        """The attempt as it stands."""
-        verdict, earlier = self.verdict or Verdict(PENDING), self._resumed
-        return Record(
-            id=self.id,
-            run=self.run,
-            status=verdict.status,
-            score=verdict.score,
-            answer=self.answer,
-            reason=verdict.reason,
-            metadata=verdict.metadata,
-            solution=verdict.solution,
-            row=self._saved_row,
-            usage=self.usage,
-            cost=self.usage.cost,
-            started=earlier.started if earlier else _timestamp(self.began),
-            seconds=earlier.seconds if earlier else round(time.time() - self.began, 4),
-            checker_seconds=round(verdict.seconds, 6),
-            steps=self.steps,
-            reformats=self.chosen,
-            answers=tuple(self.answers) if len(self.answers) > 1 else (),
-            unfinished=self.unfinished,
-            workspace=str(self.workspace) if self.workspace else None,
-            transcript=self.transcript,
-        )
-
-    def _resume(self, saved: Record) -> None:
-        self._resumed = saved
-        self.transcript = list(saved.transcript)
-        self.messages = [message for message in saved.transcript if message.role != "note"]
-        self.opening = len(self.engine.benchmark.opening(self.row))
-        self.answers = list(saved.answers) or [saved.answer or ""]
-        self.chosen = len(self.answers) - 1
-        self.steps, self.unfinished = saved.steps, saved.unfinished
-        self.workspace = Path(saved.workspace) if saved.workspace else None
-
-
-def _timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

@@ -1,12 +1,15 @@
 """The interface of a checker."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import Any, ClassVar
 
+from ape.attempt import RunContext
 from ape.config import Config
+
+__all__ = ["CheckResult", "Checker", "Failed", "Passed"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class CheckResult:
     runtime: timedelta | None = None
     metadata: dict[str, Any] | None = None
     score: float | None = None
+    metrics: Mapping[str, float | Sequence[float]] | None = None
+    """Named numbers beside the score. A list holds one for each part of the task."""
 
 
 class Passed(CheckResult):
@@ -42,9 +47,12 @@ class Checker[DataT, SolutionT](ABC):
         take a further parameter `attempt`, and must not block.
         """
 
+    async def prepare(self, engine: RunContext) -> None:  # noqa: B027 (it is optional)
+        """For an `async` checker: called once, to find mistakes before anything is paid for."""
+
     @classmethod
-    def identity(cls, config: Config) -> str | None:
-        """A digest, `sha256:...`, of any files besides Python that decide the verdict."""
+    def identity(cls, config: Config) -> Any:
+        """What decides the verdict besides code and keys, as `ape.identity` describes."""
         return None
 
     @classmethod

@@ -9,7 +9,6 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     WithJsonSchema,
@@ -17,23 +16,44 @@ from pydantic import (
     model_validator,
 )
 
-from ape.errors import nearest
+from ape._base import environment
+from ape.identity import Incidental
+from ape.text import nearest
+
+__all__ = [
+    "Adapter",
+    "CheckerSettings",
+    "Cli",
+    "Config",
+    "Data",
+    "ModelSettings",
+    "Names",
+    "OpenSection",
+    "Part",
+    "Prices",
+    "Prompt",
+    "Reference",
+    "RunSettings",
+    "Section",
+    "Solver",
+    "Tables",
+    "Text",
+]
 
 Reference = Annotated[Any, WithJsonSchema({"type": "string"})]
 """A registered name or a dotted path; from Python, also the object itself."""
 
 Text = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v)]
+"""Text, for which a number may be written."""
+
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+"""A list of names, for which a single one may be written."""
 
 
 class Section(BaseModel):
     """A table of the config. An unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-    def identity(self, config: "Config") -> str | None:
-        """For a plugin's table: a digest, `sha256:...`, of the files that it gives the model."""
-        return None
 
 
 class OpenSection(Section):
@@ -56,11 +76,15 @@ class OpenSection(Section):
 
 
 class Part(OpenSection):
+    """A `[tools.X]`, `[middleware.X]` or `[sinks.X]` table."""
+
     callable: Reference = None
     """The component. By default, the one registered under the table's name."""
 
 
 class Data(OpenSection):
+    """`[data]`: where the rows are, and which of them run."""
+
     path: Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v)]
     """The dataset: a file, or a URL that a dataset plugin reads."""
     format: Reference = None
@@ -102,15 +126,19 @@ class Data(OpenSection):
 
 
 class Prompt(OpenSection):
-    template: str | None = None
+    """`[prompt]`: how a row becomes a task."""
+
+    template: Annotated[str | None, Incidental] = None
     """The template's file."""
-    text: str | None = None
+    text: Annotated[str | None, Incidental] = None
     """The template itself, in place of a file."""
     callable: Reference = "mustache"
     """What renders the template."""
 
 
 class Prices(Section):
+    """`[model] prices`."""
+
     input: NonNegativeFloat
     """Dollars per million tokens sent."""
     output: NonNegativeFloat
@@ -120,17 +148,19 @@ class Prices(Section):
 
 
 class ModelSettings(OpenSection):
+    """`[model]`, or the settings of a helper or a judge."""
+
     provider: Reference = None
-    """A registered model, or the dotted path of a LangChain chat model's class."""
+    """A registered model, or the dotted path of a model's class."""
     name: Text = ""
     """The model, as its provider names it."""
     label: str | None = None
     """What results call the model. By default, `provider:name`."""
-    api_key_env: str | None = None
+    api_key_env: Annotated[str | None, Incidental] = None
     """The environment variable that holds the key."""
-    timeout: PositiveFloat = 1200
+    timeout: Annotated[PositiveFloat, Incidental] = 1200
     """Seconds for one call, from sending it to the end of its reply."""
-    prices: Prices | None = None
+    prices: Annotated[Prices | None, Incidental] = None
     """Dollars per million tokens: `{ input = 1, output = 4 }`, and optionally `cached_input`."""
     helper_provider: Reference = None
     """The provider of the model that summarizes and compacts. By default, the main one."""
@@ -160,36 +190,32 @@ class ModelSettings(OpenSection):
 
 
 class Adapter(Part):
+    """`[adapter]`: how an answer becomes a solution."""
+
     callable: Reference = "text"
     """The function that turns the answer into a solution."""
 
 
 class Solver(OpenSection):
+    """`[solver]`. Its other keys go to the middleware that owns them, or else to the solver."""
+
     callable: Reference = "chat"
     """What produces the answer."""
-    user_system_prompt: str | None = None
+    user_system_prompt: Annotated[str | None, Incidental] = None
     """The system prompt: text, or a file."""
-    tools: Names | None = None
+    tools: Annotated[Names | None, Incidental] = None
     """The tools, by `[tools.X]` table or registered name. By default, every such table."""
     middleware: list[Reference] = ["compaction", "error_summary", "reformat"]
     """The middleware, outermost first, by `[middleware.X]` table, name or dotted path."""
     max_steps: PositiveInt = 10
     """Model calls in one attempt, reformat and helper calls aside."""
-    reformat_prompt: str | None = None
-    """What to say when the adapter cannot parse the answer. Without it, nothing is retried."""
-    solution_adaption_attempts: NonNegativeInt = 3
-    """Reformat calls in one attempt."""
-    error_summarization_threshold: NonNegativeInt = 500
-    """A tool error of more characters is summarized by the helper model."""
-    context_window_size: PositiveInt | None = None
-    """The model's window in tokens. By default, from the model's profile."""
-    context_compaction_threshold: float = Field(default=0.8, gt=0, le=1)
-    """The share of the window at which the history is compacted."""
-    rate_limit_backoff_seconds: list[NonNegativeFloat] = [2, 4, 8, 16, 32]
+    rate_limit_backoff_seconds: Annotated[list[NonNegativeFloat], Incidental] = [2, 4, 8, 16, 32]
     """The waits between retries of a call. `Retry-After` wins if it is longer."""
 
 
 class CheckerSettings(OpenSection):
+    """`[checker]`: what grades a solution."""
+
     callable: Reference
     """The `Checker` subclass."""
     expose_as_tool: bool = False
@@ -199,6 +225,8 @@ class CheckerSettings(OpenSection):
 
 
 class RunSettings(Section):
+    """`[run]`: workers, limits and files."""
+
     solver_workers: PositiveInt = 8
     """Attempts solved at once."""
     checker_workers: PositiveInt = 1
@@ -228,16 +256,12 @@ class RunSettings(Section):
     executor: Reference = "local"
     """Where attempts run."""
     cluster: str | None = Field(default=None, min_length=1)
-    """Run on Dask: `local`, or a scheduler's address (`--cluster`)."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _cluster_means_dask(cls, keys: Any) -> Any:
-        named = isinstance(keys, dict) and keys.get("cluster")
-        return {"executor": "dask"} | keys if named else keys
+    """Run on a cluster: `local`, or a scheduler's address (`--cluster`)."""
 
 
 class Cli(Section):
+    """`[cli]`: progress and logs."""
+
     enabled: bool = True
     """Show progress."""
     display: Reference = "dashboard"
@@ -276,11 +300,32 @@ class Config(Tables):
     folder: Path
     """What the config's paths are relative to."""
     output: Path
+    """The folder of the run's files."""
     moved: bool = False
     """Whether files that the config names go into `output` too."""
     condition: str | None = None
     sections: dict[str, Any] = {}
     """The tables that belong to plugins, each as an instance of its plugin's `Section`."""
+    dotenv: dict[str, str] = Field(default={}, repr=False, exclude=True)
+    """The variables of the `.env` files."""
+
+    @property
+    def model_label(self) -> str:
+        """What results call the model."""
+        model = self.model
+        if model.label:
+            return model.label
+        if model.provider is None:
+            return _name_of(self.solver.callable)
+        name = model.name
+        if not isinstance(model.provider, str):
+            known = (getattr(model.provider, key, None) for key in ("model_name", "model"))
+            name = name or next((value for value in known if isinstance(value, str)), "")
+        return f"{_name_of(model.provider)}:{name}".removesuffix(":")
+
+    def getenv(self, name: str) -> str | None:
+        """A variable of the environment, or else of this benchmark's `.env` files."""
+        return environment.getenv(name, self.dotenv)
 
     def file(self, named: str) -> Path:
         """Where an output file goes, given its path in the config."""
@@ -291,3 +336,9 @@ class Config(Tables):
         style: dict[str, Any] = {"by_alias": True, "exclude_defaults": not defaults}
         tables = self.model_dump(include=set(Tables.model_fields), warnings=False, **style)
         return tables | {name: table.model_dump(**style) for name, table in self.sections.items()}
+
+
+def _name_of(reference: Any) -> str:
+    if isinstance(reference, str):
+        return reference
+    return str(getattr(reference, "__name__", type(reference).__name__))

@@ -1,4 +1,4 @@
-"""The schema of a row."""
+"""The schema of a row, and how columns are matched to its fields."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,36 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticUndefined
+
+from ape import json
+from ape._base.signatures import classes
+from ape.errors import InputError
+from ape.text import suggest
+
+__all__ = [
+    "MAX_CELL",
+    "MAX_LINE",
+    "Cells",
+    "DataModel",
+    "classes",
+    "column_key",
+    "field_for",
+    "field_named",
+    "id_field",
+    "id_fields",
+    "input_names",
+    "keys_for",
+    "saved_form",
+]
+
+MAX_CELL = 16_000_000
+"""Characters in one cell of a dataset."""
+
+MAX_LINE = 64_000_000
+"""Characters in one line of a dataset."""
+
+type Cells = dict[str, Any]
+"""A row as a reader gives it, before the schema has seen it."""
 
 _ID_MARK = "ape_id"
 
@@ -51,6 +81,21 @@ def field_named(schema: type[BaseModel], name: str) -> str | None:
         if column_key(name) in (column_key(field), alias and column_key(alias)):
             return field
     return None
+
+
+def field_for(schema: type[BaseModel], name: str, where: str) -> str:
+    """The field for a name at `where` in the config, or raise `InputError`."""
+    if field := field_named(schema, name):
+        return field
+    raise InputError(
+        f"{where}: the rows have no field {name!r}. {suggest(name, schema.model_fields)}"
+    )
+
+
+def saved_form(row: BaseModel) -> Cells:
+    """A row as its records hold it."""
+    form: Cells = json.plain(row.__pydantic_serializer__.to_python(row, warnings=False))
+    return form
 
 
 def input_names(schema: type[BaseModel]) -> dict[str, FieldInfo]:

@@ -1,34 +1,113 @@
 """The interface of an executor, which decides where attempts run."""
 
-from collections.abc import Callable, Collection
-from typing import Self
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self
 
-from ape.attempt import Attempt, Job
-from ape.benchmark import Benchmark
-from ape.governor import Governor
-from ape.record import Record
+from msgspec import Struct
+
+from ape.data import Cells
+from ape.messages import Message
+from ape.model import Reply
+from ape.record import Record, Role, Usage, add_by_role, no_usage
+from ape.sink import Underway
+
+__all__ = ["Budget", "Executor", "Job", "JournalEntry", "Recorder"]
 
 
-def _ignore(*_: object, **__: object) -> None:
-    return None
+class JournalEntry(Struct, omit_defaults=True):
+    """A line of the journal: a reply or a tool's result, or else only news of cost or workspace."""
+
+    id: str
+    run: int
+    calls: int
+    """The attempt's paid calls so far. A record with as many has this entry's `usage` in it."""
+    seconds: float
+    """The time that the attempt has used so far."""
+    request: str = ""
+    """A digest of what was asked."""
+    reply: Reply | None = None
+    result: Message | None = None
+    overflow: str | None = None
+    """What the provider said, if the request did not fit its window."""
+    usage: Usage | None = None
+    role: Role = "model"
+    workspace: str | None = None
+    """The attempt's folder, if it is now just as the journal's tool calls left it."""
+    used_workspace: bool = False
+    """Whether this is the result of a call that may have changed that folder."""
+
+
+class Job(NamedTuple):
+    """An attempt to make."""
+
+    id: str
+    run: int
+    cells: Cells
+    saved: Record | None = None
+    """What an earlier try at it left."""
+    journal: tuple[JournalEntry, ...] = ()
+    """The replies and results that earlier tries got."""
+    workspace: Path | None = None
+    """A folder to go on in."""
+    with_tools: bool = True
+    """Whether the benchmark's tools are opened for it."""
+    counted: bool = True
+    """Whether it is part of the results. If not, nothing of it is saved."""
+
+    def spent(self) -> tuple[Usage, dict[Role, Usage]]:
+        """What earlier tries used, in all and by role."""
+        total = no_usage()
+        by_role: dict[Role, Usage] = {}
+        if self.saved:
+            total.add(self.saved.usage)
+            for role, usage in self.saved.usage_by_role.items():
+                add_by_role(by_role, role, usage)
+        recorded = total.calls
+        for entry in self.journal:
+            if entry.usage and entry.calls > recorded:
+                total.add(entry.usage)
+                add_by_role(by_role, entry.role, entry.usage)
+        return total, by_role
+
+
+class Budget(Protocol):
+    """What model calls are held to: the caps, and the rate of requests."""
+
+    spent: Usage
+
+    async def admit(self) -> None:
+        """Wait until a call may go out, or raise `Stopped`."""
+
+    def spend(self, usage: Usage) -> None:
+        """Count a call."""
+
+
+class Recorder(Protocol):
+    """Where an attempt's news goes while it is under way."""
+
+    def journal(self, entry: JournalEntry) -> None:
+        """Save a reply or a tool's result, so that it outlives a crash."""
+
+    def checkpoint(self, record: Record) -> None:
+        """Save an attempt whose answer waits for its checker."""
+
+    def event(self, name: str, details: dict[str, Any]) -> None:
+        """Tell the sinks."""
 
 
 class Executor:
-    """Turns jobs into records. Entering it must find every mistake that needs no model call."""
+    """Turns jobs into records. Entering it must find every mistake that needs no model call.
+
+    Its constructor is offered `config`, `benchmark`, `shared` and `recorder`: see `ape.host`.
+    """
 
     capacity: int = 1
     """How many jobs to give it at once."""
-    active: Collection[Attempt] = ()
+    active: Collection[Underway] = ()
     """The attempts under way, for display."""
     note: str | None = None
     """Shown at the end of the run."""
-
-    def __init__(self, benchmark: Benchmark, governor: Governor) -> None:
-        self.benchmark, self.config, self.governor = benchmark, benchmark.config, governor
-        self.hold: Callable[[Record], None] = _ignore
-        """Saves an unfinished attempt, so that what it paid for outlives a crash."""
-        self.log: Callable[..., None] = _ignore
-        """Tells the sinks of an event: a name, then details as keywords."""
 
     async def __aenter__(self) -> Self:
         return self

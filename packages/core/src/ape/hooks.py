@@ -1,97 +1,131 @@
-"""The hooks that a plugin implements. Each yields the components of one kind."""
+"""The hooks that a plugin implements. Most of them yield the components of one kind."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import pluggy
 
-hookspec = pluggy.HookspecMarker("ape")
+__all__ = ["KINDS", "Component", "Components", "Hooks", "hookimpl"]
+
+_hookspec = pluggy.HookspecMarker("ape")
+
 hookimpl = pluggy.HookimplMarker("ape")
+"""Marks a function of a plugin as the hook of its name."""
 
 
 class Component(NamedTuple):
-    """Something that a config can name. `target` is `module:attribute`, imported when used."""
+    """Something that a config can name."""
 
     name: str
-    target: str
+    target: Any
+    """`module:attribute`, which is imported only when used, or else the object itself."""
     summary: str = ""
+    """One line for `ape list-plugins`."""
+    revision: int | None = None
+    """Raise it when results would differ. Without one, any edit of the code counts as a change."""
+    implied_by: tuple[str, ...] = ()
+    """Keys that choose this tool or executor in a table that names none."""
 
 
 type Components = Iterable[Component]
+"""What the hook of a kind gives."""
 
 
 class Hooks:
-    """The hook `ape_<kind>` yields components of that kind."""
+    """The hook `ape_<kind>` yields components of that kind. The last three answer questions."""
 
-    @hookspec
+    @_hookspec
     def ape_benchmark(self) -> Components:
         """A config's path, or a function that returns one or a config as a dict."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_dataset(self) -> Components:
         """A function that yields `(line, cells)` for each row of a source."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_schema(self) -> Components:
         """A `DataModel` subclass, or a function that returns one."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_prompt(self) -> Components:
-        """A factory for a function from a row to text or messages."""
+        """A function from a row to text or messages, or a factory for one."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_model(self) -> Components:
         """A factory for a `Model`."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_tool(self) -> Components:
         """A tool, or a factory for the tools of one attempt."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_middleware(self) -> Components:
         """A `Middleware` subclass."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_solver(self) -> Components:
-        """A factory for an async function from an attempt to its answer."""
+        """A function from an attempt to its answer, or a factory for one."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_adapter(self) -> Components:
         """A function from the answer to the solution that the checker takes."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_checker(self) -> Components:
         """A `Checker` subclass."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_sink(self) -> Components:
         """A `Sink` subclass."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_executor(self) -> Components:
         """An `Executor` subclass, which decides where attempts run."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_section(self) -> Components:
         """A `Section` subclass: a top-level table of the config that belongs to the plugin."""
         return ()
 
-    @hookspec
+    @_hookspec
     def ape_command(self) -> Components:
         """A Typer app, or a function for Typer, that becomes `ape <name>`."""
         return ()
 
+    @_hookspec
+    def ape_testing(self) -> Components:
+        """A helper for tests, which becomes `ape.testing.<name>`."""
+        return ()
 
-KINDS = tuple(name.removeprefix("ape_") for name in vars(Hooks) if name.startswith("ape_"))
+    @_hookspec(firstresult=True)
+    def ape_bridge(self, thing: Any) -> str | None:
+        """For another library's model or tool, or its class: the dotted path of a `Bridge`."""
+
+    @_hookspec(firstresult=True)
+    def ape_advice(self, kind: str, name: str) -> str | None:
+        """A sentence on how to get what is missing: a component, a `module` or a `folder`."""
+
+    @_hookspec
+    def ape_versions(self) -> Mapping[str, str]:
+        """The versions of the libraries in use that shape results, for metadata.json."""
+        return {}
+
+
+KINDS = tuple(
+    name.removeprefix("ape_")
+    for name, hook in vars(Hooks).items()
+    if name.startswith("ape_") and hook.__annotations__["return"] is Components
+)
+"""The kinds of component."""

@@ -3,13 +3,26 @@
 import random
 import re
 import string
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from ape import exact
-from ape.errors import shorten
+from ape import json
+from ape.text import shorten, valid_text
+
+__all__ = [
+    "NO_TEXT",
+    "Message",
+    "Token",
+    "ToolCall",
+    "as_messages",
+    "estimate_tokens",
+    "last_said",
+    "split_blocks",
+    "tool_call",
+    "visible_text",
+]
 
 NO_TEXT = "(no reply)"
 """Sent for a model's empty turn, which several providers refuse to be sent back."""
@@ -25,10 +38,22 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
     """Why the arguments as sent were unusable. They are then empty here."""
 
 
+class Token(Struct, frozen=True, omit_defaults=True):
+    """A token of a reply, with the logarithm of its probability."""
+
+    text: str
+    logprob: float
+    top: tuple[tuple[str, float], ...] = ()
+    """The likeliest tokens at this place, each with its own."""
+
+
+_Speaker = Literal["system", "user", "assistant", "tool", "note"]
+
+
 class Message(Struct, frozen=True, omit_defaults=True):
     """One turn. A `note` is for people: it is in the transcript and is never sent."""
 
-    role: Literal["system", "user", "assistant", "tool", "note"]
+    role: _Speaker
     content: str
     reasoning: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
@@ -44,6 +69,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     """The full text, where the model was shown a shorter one."""
     extra: dict[str, Any] | None = None
     """What the provider wants back with this turn, such as signed thinking."""
+    logprobs: tuple[Token, ...] = ()
+    """The tokens of `content`, where the model gave their probabilities."""
 
 
 def tool_call(name: str, arguments: Any, id: str | None = None) -> ToolCall:
@@ -51,22 +78,80 @@ def tool_call(name: str, arguments: Any, id: str | None = None) -> ToolCall:
     # Mistral takes ids of nine letters and digits only.
     id = id or "".join(random.SystemRandom().choices(string.ascii_letters + string.digits, k=9))
     try:
-        value = exact.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
-        if value is None or isinstance(value, dict):
-            return ToolCall(
-                id, name, exact.plain(value) if value is arguments and value else value or {}
-            )
+        value = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+        if value is None:
+            return ToolCall(id, name, {})
+        if isinstance(value, dict):
+            return ToolCall(id, name, json.plain(value) if value is arguments else value)
         reason = "they must be a JSON object"
     except ValueError as error:
         reason = f"they are not valid JSON: {error}"
     return ToolCall(id, name, {}, f"Bad arguments, {reason}. Got: {shorten(str(arguments), 300)}")
 
 
+def as_messages(prompt: Any) -> list[Message]:
+    """Messages from text, or from a list of `Message`s or of dicts with `role` and `content`.
+
+    Raises ValueError for anything else.
+    """
+    if isinstance(prompt, str):
+        return [Message("user", prompt)]
+    if isinstance(prompt, Message | Mapping):
+        return [_as_message(prompt)]
+    if isinstance(prompt, bytes) or not isinstance(prompt, Iterable):
+        raise ValueError(f"{shorten(repr(prompt), 200)} is neither text nor a list of messages")
+    return [_as_message(turn) for turn in prompt]
+
+
+def _as_message(turn: Any) -> Message:
+    message = _from_dict(turn) if isinstance(turn, Mapping) else turn
+    if not isinstance(message, Message):
+        raise ValueError(f"{shorten(repr(turn), 200)} is neither a Message nor a dict")
+    if message.role not in get_args(_Speaker) or message.role == "note":
+        raise ValueError(f"a role is system, user, assistant or tool, not {message.role!r}")
+    if not isinstance(message.content, str):
+        raise ValueError(f"a message's content is text, not {type(message.content).__name__}")
+    return message
+
+
+def _from_dict(turn: Mapping[str, Any]) -> Message:
+    """A message in the chat-completions format."""
+    known = {"role", "content", "name", "tool_calls", "tool_call_id"}
+    if any(turn[key] is not None for key in turn.keys() - known) or "role" not in turn:
+        raise ValueError(
+            f"a message has the keys role and content, not {', '.join(map(str, turn))}"
+        )
+    content = turn.get("content")
+    try:
+        calls = tuple(
+            tool_call(call["function"]["name"], call["function"].get("arguments"), call.get("id"))
+            for call in turn.get("tool_calls") or ()
+        )
+        content, images = _text_and_images(content) if isinstance(content, list) else (content, ())
+    except (KeyError, TypeError, AttributeError):
+        raise ValueError(f"{shorten(repr(turn), 200)} has a part of an unknown form") from None
+    return Message(
+        "system" if turn["role"] == "developer" else turn["role"],
+        "" if content is None and calls else content,  # type: ignore[arg-type]
+        tool_calls=calls,
+        tool_call_id=turn.get("tool_call_id"),
+        name=turn.get("name"),
+        images=images,
+    )
+
+
+def _text_and_images(parts: list[Any]) -> tuple[str, tuple[str, ...]]:
+    texts = [part["text"] for part in parts if part["type"] == "text"]
+    images = [part["image_url"]["url"] for part in parts if part["type"] != "text"]
+    return valid_text("\n".join(texts)), tuple(images)
+
+
 def split_blocks(content: Any) -> tuple[str, str]:
     """The top-level text and the reasoning of content that is text, null or a list of blocks."""
     if not isinstance(content, list):
         return content or "", ""
-    text, reasoning = [], []
+    text: list[str] = []
+    reasoning: list[str] = []
     for block in content:
         if isinstance(block, str):
             text.append(block)
@@ -94,7 +179,8 @@ def visible_text(content: str) -> str:
     if "think" not in content and "thought>" not in content and "THINK]" not in content:
         return content
     first, *rest = _THINKING.split(content)
-    kept, thinking = [first], False
+    kept = [first]
+    thinking = False
     for tag, text in zip(rest[::2], rest[1::2], strict=True):
         closes = tag[1] == "/"
         if closes and not thinking:  # the chat template opened it
@@ -121,5 +207,5 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
         size += 12 + (len(text) if text.isascii() else len(text.encode(errors="replace")))
         size += 3000 * len(message.images)
         if message.tool_calls:
-            size += len(exact.dumps(message.tool_calls))
+            size += len(json.dumps(message.tool_calls))
     return size // 3

@@ -1,13 +1,21 @@
 """The interface of a model."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from ape.config import Config
 from ape.messages import Message
 from ape.record import Usage
+
+__all__ = ["MAX_REPLY", "Finish", "Model", "Reply", "Request"]
+
+MAX_REPLY = 32_000_000
+"""Bytes in one reply of a model."""
+
+type Finish = Literal["stop", "length", "refusal"]
+"""Why a reply ends where it does."""
 
 
 class Request(Struct):
@@ -20,23 +28,20 @@ class Request(Struct):
     run: int = 0
     memo: dict[Any, Any] = {}
     """Lasts as long as the attempt, for a model to keep what it has converted."""
+    recalled: int = 0
+    """How many of the attempt's calls were answered from the journal, and so never came here."""
+    arriving: bool = False
+    """A model sets this once its reply has begun to come, which tells a slow one from a stall."""
 
 
-class Reply(Struct):
+class Reply(Struct, omit_defaults=True):
     """What a call gave."""
 
     message: Message
-    finish: Literal["stop", "length", "refusal"] = "stop"
+    finish: Finish = "stop"
     usage: Usage | None = None
     cost: float | None = None
     """Dollars, where the provider itself says."""
-
-
-class Survey(NamedTuple):
-    """What a model of recorded answers holds: how many for each id, and a digest of them."""
-
-    runs: dict[str, int]
-    digest: str
 
 
 class Model:
@@ -61,6 +66,6 @@ class Model:
         """Release connections."""
 
     @classmethod
-    def survey(cls, config: Config) -> Survey | None:
-        """For recorded answers, what there is to replay."""
+    def recorded_runs(cls, config: Config) -> Mapping[str, int] | None:
+        """For recorded answers: how many there are, by the id of their row."""
         return None

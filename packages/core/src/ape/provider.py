@@ -7,28 +7,72 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ape import exact, secrets
-from ape.errors import Ended, Fault, InputError, Stopped, nearest, shorten
+from ape import json, secrets
+from ape._base.status import Cause, Status
+from ape.errors import Ended, Fault, InputError, Stopped
+from ape.model import Finish
+from ape.record import Usage
+from ape.text import nearest, shorten
+
+__all__ = [
+    "MissingKey",
+    "Overflow",
+    "QuotaSpent",
+    "RateLimited",
+    "Refused",
+    "Rejected",
+    "Transient",
+    "Unreachable",
+    "failure",
+    "finish_of",
+    "key_from",
+    "refuse_near_misses",
+]
 
 
 class Transient(Fault):
-    """The same call may work later."""
+    """The same call may work later. `wait` is how many seconds the provider asks for."""
 
-    def __init__(self, message: str, *, wait: float = 0.0, crowded: bool = False) -> None:
+    cause = Cause.OUTAGE
+
+    def __init__(self, message: str, *, wait: float = 0.0, usage: Usage | None = None) -> None:
         super().__init__(message)
         self.wait = wait
-        self.crowded = crowded
+        self.usage = usage
+        """What the failed call is billed for, if anything."""
+
+
+class RateLimited(Transient):
+    """The provider has too many calls at once, or too many in a minute."""
 
 
 class Unreachable(Transient):
     """No connection could be made."""
 
 
+class Rejected(Fault):
+    """The provider will not take this request, however often it is sent."""
+
+    cause = Cause.REJECTED
+
+
+class QuotaSpent(Stopped):
+    """The account has no money or quota left."""
+
+
+class Refused(Ended):
+    """The model or a content filter refused."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(Status.FAILED, reason, Cause.REFUSAL)
+
+
 class Overflow(Ended):
     """The request does not fit the model's window."""
 
     def __init__(self, message: str) -> None:
-        super().__init__("truncated", f"Out of context: {message}")
+        super().__init__(Status.TRUNCATED, f"Out of context: {message}", Cause.CONTEXT_WINDOW)
+        self.message = message
 
 
 class MissingKey(InputError):
@@ -51,11 +95,12 @@ _FILTERED = re.compile(
     r"|content filtering|was flagged|prohibited_content"
     r"|content exists risk|data_inspection_failed"
 )
+_NO_QUOTA = re.compile(
+    r"insufficient_quota|billing_hard_limit|credit balance is too low|specified .{0,10}api usage"
+)
 _HOPELESS = re.compile(
-    r"insufficient_quota|billing_hard_limit|credit balance is too low|invalid_api_key"
-    r"|api key not valid|authentication_error|model_not_found|invalid[_ ]model|unknown[_ ]model"
-    r"|specified (workspace )?api usage limits"
-    r"|not a valid model|model\b[^\n]{0,120}\b(does not exist|not found)"
+    r"invalid_api_key|api key not valid|authentication_error|model_not_found|invalid[_ ]model"
+    r"|unknown[_ ]model|not a valid model|model\b[^\n]{0,120}\b(does not exist|not found)"
 )
 
 
@@ -70,20 +115,24 @@ def failure(status: int, body: str, headers: Mapping[str, str] | None = None) ->
     if status == 200 and code in (401, 402, 403, 429):
         status = code
     if status in (200, 400, 403, 422) and _FILTERED.search(text):
-        return Ended("failed", f"Refused by a content filter ({message})")
+        return Refused(f"Refused by a content filter ({message})")
+    if status == 402 or (_NO_QUOTA.search(text) and status < 500):
+        return QuotaSpent(f"The provider refused the run. {message}")
     hopeless = _HOPELESS.search(text) and status < 500
-    if status in (401, 402, 403, 404, 405, 407) or 300 <= status < 400 or hopeless:
+    if status in (401, 403, 404, 405, 407) or 300 <= status < 400 or hopeless:
         return Stopped(f"The provider refused the run. {message}")
     if status == 413 and "rate_limit" in text:  # the account's tokens a minute, not the window
         status = 429
     if status == 413 or (status != 429 and _OVERFLOW.search(text)):
         return Overflow(message)
-    if status in (200, 408, 409, 425, 429) or status >= 500:
-        return Transient(message, wait=_retry_after(headers or {}), crowded=status in (429, 529))
-    return Fault(f"The provider rejected the request. {message}")
+    if status in (429, 529):
+        return RateLimited(message, wait=_retry_after(headers or {}))
+    if status in (200, 408, 409, 425) or status >= 500:
+        return Transient(message, wait=_retry_after(headers or {}))
+    return Rejected(f"The provider rejected the request. {message}")
 
 
-def finish_of(reason: Any) -> Any:
+def finish_of(reason: Any) -> Finish:
     """Our word for a provider's finish reason."""
     reason = str(reason).lower()
     if reason in ("error", "abort", "insufficient_system_resource"):
@@ -95,7 +144,7 @@ def finish_of(reason: Any) -> Any:
 
 
 def key_from(variable: str) -> str:
-    """The key in an environment variable, which must be set."""
+    """The key in a variable of the environment or of `.env`. Call it as the model is made."""
     if not variable.isidentifier():
         raise InputError("[model] api_key_env takes the name of a variable, not the key itself.")
     key = os.environ.get(variable, "").strip()
@@ -119,7 +168,7 @@ def refuse_near_misses(options: Iterable[str], known: Iterable[str]) -> None:
 def _detail(body: str) -> tuple[str, Any, str]:
     """The message, the code and the whole text of the error in a body."""
     try:
-        parsed = exact.loads(body)
+        parsed = json.loads(body)
         if "choices" in parsed and not parsed.get("error"):
             parsed = {"error": parsed["choices"][0]["error"]}
         error = parsed.get("error") or parsed

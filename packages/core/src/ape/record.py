@@ -1,21 +1,37 @@
-"""What an attempt leaves behind: one line of results.jsonl."""
+"""What a run leaves behind: a record for each attempt, and their summary."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ape._base.status import STATUSES, Cause, Status
 from ape.messages import Message
 
-FORMAT = 1
+__all__ = [
+    "FORMAT",
+    "STATUSES",
+    "Cause",
+    "Group",
+    "Outcome",
+    "Record",
+    "Role",
+    "Status",
+    "Summary",
+    "Usage",
+    "Verdict",
+    "add_by_role",
+    "no_usage",
+]
+
+FORMAT = 2
 """The version of the output format."""
 
-STATUSES = ("passed", "failed", "parsing_failed", "truncated", "timeout", "error")
-
-PENDING = "pending"
-"""The status of an unfinished attempt in the side file. It never occurs in the results."""
+type Role = Literal["model", "helper", "judge", "user"]
+"""Whom a call was for: the model under test, its helper, a checker or a simulated user."""
 
 
-class Usage(Struct, omit_defaults=True):
+class Usage(Struct, omit_defaults=True, gc=False):
     """What model calls took. Cached and reasoning tokens are part of input and output."""
 
     calls: int
@@ -32,6 +48,7 @@ class Usage(Struct, omit_defaults=True):
 
     @property
     def tokens(self) -> int:
+        """All tokens, as caps count them."""
         return self.input_tokens + self.output_tokens + self.estimated_tokens
 
     @property
@@ -40,6 +57,7 @@ class Usage(Struct, omit_defaults=True):
         return None if self.unpriced_calls else round(self.dollars, 10)
 
     def add(self, other: "Usage") -> None:
+        """Add another's counts to these."""
         self.calls += other.calls
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
@@ -52,18 +70,31 @@ class Usage(Struct, omit_defaults=True):
 
 
 def no_usage() -> Usage:
+    """A count to add to."""
     return Usage(0, 0, 0)
+
+
+def add_by_role(totals: dict[Role, Usage], role: Role, usage: Usage) -> None:
+    """Add to one role's count."""
+    if role in totals:
+        totals[role].add(usage)
+    else:
+        totals[role] = replace(usage)
 
 
 class Verdict(Struct):
     """How an attempt ended."""
 
-    status: str
+    status: Status
     score: float = 0.0
     reason: str | None = None
     metadata: dict[str, Any] = {}
     solution: str | None = None
     seconds: float = 0.0
+    """What the checker took."""
+    cause: Cause | None = None
+    metrics: dict[str, float | list[float]] = {}
+    time_limit: float | None = None
 
 
 class Outcome(Struct, kw_only=True, omit_defaults=True):
@@ -71,15 +102,20 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
 
     id: str
     run: int
-    status: str
+    status: Status
+    cause: Cause | None = None
+    """None if the status is the checker's own verdict."""
     score: float
+    metrics: dict[str, float | list[float]] = {}
     answer: str | None
     """The text that was graded; None if there was none."""
     reason: str | None
+    """For people to read. Programs use `cause`."""
     metadata: dict[str, Any]
     solution: str | None = None
     row: dict[str, Any]
     usage: Usage
+    usage_by_role: dict[Role, Usage] = {}
     cost: float | None
     started: str
     seconds: float
@@ -91,10 +127,51 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """Every answer in order, where there were several."""
     unfinished: bool = False
     """Whether time ran out, and the work so far was graded."""
+    out_of_steps: bool = False
+    """Whether the model was still calling tools at its last step."""
+    time_limit: float | None = None
+    """The seconds of the `[run]` limit that ran out."""
     workspace: str | None = None
 
 
 class Record(Outcome, kw_only=True, omit_defaults=True):
-    """All that is kept of one attempt."""
+    """All that is kept of one attempt: one line of results.jsonl."""
 
     transcript: list[Message]
+
+
+class Group(Struct):
+    """The score of the rows that share one value of a `[data] group_by` field."""
+
+    rows: int
+    score: float
+    stderr: float | None
+    ci95: tuple[float, float]
+
+
+class Summary(Struct, kw_only=True):
+    """The numbers of a run: summary.json, and what `ape.run` returns."""
+
+    benchmark: str = ""
+    model: str = ""
+    condition: str | None = None
+    rows: int
+    attempts: int
+    planned: int
+    statuses: dict[str, int]
+    causes: dict[str, int]
+    score: float | None
+    score_completed: float | None
+    partial: bool
+    stderr: float | None
+    ci95: tuple[float, float] | None
+    pass_at_k: dict[str, float]
+    pass_all_k: dict[str, float]
+    reformatted_passes: int
+    reasons: dict[str, int]
+    groups: dict[str, dict[str, Group]]
+    usage: Usage
+    usage_by_role: dict[Role, Usage]
+    cost: float | None
+    stopped: str | None = None
+    note: str | None = None

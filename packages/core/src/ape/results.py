@@ -1,92 +1,38 @@
-"""Reads saved results."""
+"""Reading saved results, summing them up, and writing files of the same form."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from ape._stats.statistics import Z95, Estimate, estimate
+from ape._stats.tally import Tally
+from ape._store.changes import differences, key_in_words
+from ape._store.encoding import encode, row_digest
+from ape._store.files import lock, replacing, write_json
+from ape._store.journal import decode_entry, encode_entry
+from ape._store.reading import (
+    Results,
+    decode,
+    journal_beside,
+    metadata_beside,
+    pending_beside,
+    scan,
+)
 
-import msgspec
-
-from ape import exact
-from ape.errors import InputError
-from ape.record import FORMAT, PENDING, STATUSES, Outcome, Record
-
-_KNOWN = {*STATUSES, PENDING}
-
-
-def scan[T: Outcome](path: Path, kind: type[T]) -> Iterator[tuple[int, int, T]]:
-    """The offset, length and content of each line. A torn last line is left out."""
-    if not path.exists():
-        return
-    decode, offset = msgspec.json.Decoder(kind).decode, 0
-    with path.open("rb", buffering=1 << 18) as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                record = decode(line)
-                if record.status not in _KNOWN:
-                    raise ValueError(f"unknown status {record.status!r}")
-                if not 0 <= record.score <= 1:
-                    raise ValueError(f"the score {record.score} is not from 0 to 1")
-            except (ValueError, RecursionError) as error:
-                if line.strip() and (line.endswith(b"\n") or b"\r" in line[:-1]):
-                    raise InputError(
-                        f"{path}, line {number} is damaged ({error}). Nothing was changed. Mend "
-                        "that line, or delete it so that its attempt runs again."
-                    ) from None
-            else:
-                yield offset, len(line), record
-            offset += len(line)
-
-
-def metadata_beside(results: Path) -> Path:
-    """The metadata that belongs to a results file. Several such files can share a folder."""
-    usual = results.name == "results.jsonl"
-    return results.with_name("metadata.json" if usual else f"{results.name}.metadata.json")
-
-
-def read_metadata(results: Path) -> dict[str, Any] | None:
-    """The metadata of a results file, if it has any, in a format that this version knows."""
-    path = metadata_beside(results)
-    try:
-        metadata: dict[str, Any] = exact.loads(path.read_bytes())
-        newer = metadata["format_version"] > FORMAT
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}). Restore it, or use --fresh.") from None
-    if newer:
-        raise InputError(
-            f"{path} has format version {metadata['format_version']}, and this APE reads "
-            f"versions up to {FORMAT}. Upgrade APE."
-        )
-    return metadata
-
-
-class Results:
-    """A saved run, given by its folder or its results file."""
-
-    def __init__(self, place: str | Path) -> None:
-        self.path = _locate(Path(place))
-        self.metadata = read_metadata(self.path) or {}
-
-    def __iter__(self) -> Iterator[Record]:
-        return (record for _, _, record in scan(self.path, Record))
-
-    def outcomes(self) -> Iterator[Outcome]:
-        """The records without their transcripts."""
-        return (outcome for _, _, outcome in scan(self.path, Outcome))
-
-
-def _locate(place: Path) -> Path:
-    if place.is_file():
-        return place
-    for folder in (place, place / "output"):
-        if (folder / "results.jsonl").is_file():
-            return folder / "results.jsonl"
-    named = [
-        p.with_name(p.name.removesuffix(".metadata.json")) for p in place.glob("*.metadata.json")
-    ]
-    found = sorted(named or place.glob("*/results.jsonl"))
-    if len(found) == 1:
-        return found[0]
-    choice = f" Name one of: {', '.join(map(str, found))}." if found else ""
-    raise InputError(f"{place} holds no results.jsonl.{choice}")
+__all__ = [
+    "Z95",
+    "Estimate",
+    "Results",
+    "Tally",
+    "decode",
+    "decode_entry",
+    "differences",
+    "encode",
+    "encode_entry",
+    "estimate",
+    "journal_beside",
+    "key_in_words",
+    "lock",
+    "metadata_beside",
+    "pending_beside",
+    "replacing",
+    "row_digest",
+    "scan",
+    "write_json",
+]

@@ -5,7 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+__all__ = ["HIDDEN", "hide", "hide_bytes", "remember", "remember_environment", "without_secrets"]
+
 HIDDEN = "[key hidden]"
+"""What stands in the place of a key."""
 
 _SECRET_NAME = re.compile(
     r"(^|[_-])(api_?key|token|secret|passw(or)?d|credentials?)($|[_-])"
@@ -30,9 +33,9 @@ def remember(secret: str) -> None:
         _known[secret] = secret.encode()
 
 
-def remember_environment() -> None:
+def remember_environment(variables: Mapping[str, str]) -> None:
     """Hide the values of variables that are named like keys."""
-    for name, value in os.environ.items():
+    for name, value in variables.items():
         # CACHE_KEY and STOP_TOKEN are named like keys too, but a real key is long.
         certain = re.search("api_?key|secret|password", name, re.I) or len(value) >= 16
         if (

@@ -2,16 +2,28 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from ape.attempt import Attempt
 from ape.config import Config
-from ape.errors import describe
-from ape.record import Outcome, Record, Usage, no_usage
-from ape.summary import Summary
+from ape.record import Outcome, Record, Summary, Usage, no_usage
+
+__all__ = ["Progress", "Sink", "Underway"]
+
+
+class Underway(Protocol):
+    """An attempt that has not ended, as a display shows it."""
+
+    id: str
+    run: int
+    config: Config
+    began: float
+    """When it left the queue, as `time.time` gives it."""
+    steps: int
+    activity: str
+    """What it is doing; empty while it is in the queue."""
 
 
 @dataclass
@@ -22,7 +34,7 @@ class Progress:
     model: str
     results: Path
     planned: int
-    active: Collection[Attempt] = ()
+    active: Collection[Underway] = ()
     statuses: Counter[str] = field(default_factory=Counter)
     points: float = 0.0
     usage: Usage = field(default_factory=no_usage)
@@ -30,6 +42,7 @@ class Progress:
     began: float = field(default_factory=time.monotonic)
 
     def add(self, outcome: Outcome) -> None:
+        """Count an attempt that has ended."""
         self.statuses[outcome.status] += 1
         self.points += outcome.score
         self.usage.add(outcome.usage)
@@ -45,31 +58,10 @@ class Sink:
         """After each new record is saved. Earlier ones are in `progress.results`."""
 
     def event(self, name: str, details: dict[str, Any]) -> None:
-        """A `retry` of a call, or a `sink_failed`."""
+        """A `retry`, a `sink_failed`, or what a plugin logs. `details` has its `level`."""
 
     def tick(self) -> None:
         """A few times a second."""
 
     def finish(self, summary: Summary) -> None:
         """At the end, however it came. The results file is then complete and closed."""
-
-
-class Sinks:
-    """Tells each sink. One that raises is dropped, and the rest go on."""
-
-    def __init__(self, sinks: Iterable[Sink], warn: Callable[[str], None]) -> None:
-        self._sinks, self._warn = list(sinks), warn
-
-    def tell(self, method: str, *arguments: Any) -> None:
-        for sink in self._sinks:
-            try:
-                if told := getattr(sink, method, None):
-                    told(*arguments)
-            except Exception as error:
-                self._sinks = [other for other in self._sinks if other is not sink]
-                reason = f"The sink {type(sink).__name__} failed and was dropped: {describe(error)}"
-                self._warn(reason)
-                self.event("sink_failed", reason=reason)
-
-    def event(self, name: str, **details: Any) -> None:
-        self.tell("event", name, details)

@@ -2,23 +2,22 @@
 
 from typing import Any
 
+from ape._plugins.registry import installed
 from ape.errors import InputError
-from ape.install import own_hint
-from ape.registry import installed
+
+__all__: list[str] = []
 
 
 def __getattr__(name: str) -> Any:
     registry = installed()
-    by_attribute = {
-        entry.component.target.rpartition(":")[2]: entry for entry in registry.of_kind("tool")
-    }
-    rivals = {e.component.target for e in registry.of_kind("tool")}
-    if len(claims := sorted(t for t in rivals if t.endswith(f":{name}"))) > 1:
+    entries = {str(entry.component.target): entry for entry in registry.of_kind("tool")}
+    claims = sorted(target for target in entries if target.endswith(f":{name}"))
+    if len(claims) > 1:
         raise InputError(f"{name} is claimed by {' and '.join(claims)}. Name the one you want.")
-    if name in by_attribute:
-        return registry.load("tool", by_attribute[name].component.name)
+    if claims:
+        return entries[claims[0]].load()
+    known = ", ".join(sorted(target.rpartition(":")[2] for target in entries)) or "none"
     raise AttributeError(
-        f"No installed tool is called {name!r}. "
-        f"Installed: {', '.join(sorted(by_attribute)) or 'none'}."
-        f"{own_hint(name)}{registry.failures()}"
+        f"No installed tool is called {name!r}. Installed: {known}."
+        f"{registry.why_missing('tool', name)}"
     )

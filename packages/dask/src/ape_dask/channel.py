@@ -31,5 +31,6 @@ class Channel:
         while True:
             await self._filled.wait()
             self._filled.clear()
-            batch, self._batch = self._batch, []
+            batch = self._batch
+            self._batch = []
             await write(pickle.dumps(batch))

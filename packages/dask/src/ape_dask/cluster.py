@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator, Sequence
 from operator import attrgetter
 
 from ape.errors import InputError, Stopped, describe
-from ape.executor import Executor
-from ape.terminal import say
+from ape.host import Shared
+from ape.text import say
 from ape_dask.connection import Scheduler
 from ape_dask.host import versions
 from ape_dask.link import Link
 from ape_dask.relay import GRACE_SECONDS, until_one_ends
-from ape_dask.ticket import Ticket
+from ape_dask.ticket import Condition, Ticket
 
 PATIENCE_SECONDS = 600
 """How long a run waits without any worker."""
@@ -27,9 +27,14 @@ _BYTES_ON_THE_WAY = 200_000_000
 class Cluster:
     """The workers of one command, shared by all its conditions."""
 
-    def __init__(self, scheduler: Scheduler, executors: Sequence[Executor], plan: bytes) -> None:
-        self._scheduler, self._executors, self._plan = scheduler, executors, plan
-        self._governor = executors[0].governor
+    def __init__(
+        self, scheduler: Scheduler, conditions: Sequence[Condition], shared: Shared, plan: bytes
+    ) -> None:
+        self._scheduler = scheduler
+        self._conditions = conditions
+        self._plan = plan
+        self._shared = shared
+        self._stop = shared.stop
         self._queue: deque[Ticket] = deque()
         self._links: dict[str, Link] = {}
         self._keepers: dict[str, asyncio.Task[None]] = {}
@@ -43,8 +48,8 @@ class Cluster:
         watcher = asyncio.create_task(self._watch())
         try:
             await until_one_ends(self._ready.wait(), asyncio.shield(watcher))
-            if self._governor.stopped:
-                raise InputError(self._governor.stopped)
+            if self._stop.reason:
+                raise InputError(self._stop.reason)
             yield sum(link.capacity for link in self._links.values())
         finally:
             self._closing = True
@@ -62,8 +67,8 @@ class Cluster:
         self._deal()
 
     def _deal(self) -> None:
-        while self._queue and self._governor.stopped:
-            self._queue.popleft().give_up(self._governor.stopped)
+        while self._queue and self._stop.reason:
+            self._queue.popleft().give_up(self._stop.reason)
         while self._queue and self._links:
             link = max(self._links.values(), key=attrgetter("room"))
             if link.room <= 0:
@@ -82,10 +87,10 @@ class Cluster:
         except Stopped:
             pass
         except Exception as error:
-            self._governor.stop(f"The cluster's scheduler was lost ({describe(error)}).")
+            self._stop.set(f"The cluster's scheduler was lost ({describe(error)}).")
         for link in self._links.values():
             if link.capacity:
-                link.channel.send("stop", self._governor.stopped)
+                link.channel.send("stop", self._stop.reason)
         self._deal()
 
     async def _follow(self) -> None:
@@ -103,14 +108,14 @@ class Cluster:
                 alone_since = time.monotonic()
                 say(f"Waiting up to {PATIENCE_SECONDS // 60} minutes for a worker.", err=True)
             elif time.monotonic() - alone_since > PATIENCE_SECONDS:
-                self._governor.stop(f"No worker came in {PATIENCE_SECONDS // 60} minutes.")
-            await self._governor.wait(_POLL_SECONDS)
+                self._stop.set(f"No worker came in {PATIENCE_SECONDS // 60} minutes.")
+            await self._stop.sleep(_POLL_SECONDS)
 
     async def _keep(self, worker: str) -> None:
         """Start a host on a worker, and another whenever it dies."""
         failures = 0
         try:
-            while not (self._closing or self._governor.stopped):
+            while not (self._closing or self._stop.reason):
                 if await self._employ(worker):
                     failures = 0
                 elif (failures := failures + 1) == _TRIES_TO_START:
@@ -124,7 +129,7 @@ class Cluster:
             if self._ready.is_set():
                 say(problem, err=True)
             else:
-                self._governor.stop(problem)
+                self._stop.set(problem)
 
     async def _employ(self, worker: str) -> bool:
         """Use one host for as long as it lives. Returns whether it got ready."""
@@ -136,7 +141,7 @@ class Cluster:
 
         await self._starting.acquire()
         starting.callback(self._starting.release)
-        link = self._links[worker] = Link(worker, self._executors, freed)
+        link = self._links[worker] = Link(worker, self._conditions, self._shared, freed)
         link.channel.send("start", versions(), self._plan)
         try:
             with starting, contextlib.suppress(OSError):
@@ -151,7 +156,8 @@ class Cluster:
     def _take_back(self, worker: str, tickets: list[Ticket]) -> None:
         if tickets:
             say(f"Lost the worker {worker}, with {len(tickets):,} attempts under way.", err=True)
-            self._executors[0].log("worker_lost", worker=worker, attempts=len(tickets))
+            lost = {"level": "warning", "worker": worker, "attempts": len(tickets)}
+            self._conditions[0].recorder.event("worker_lost", lost)
         for ticket in tickets:
             ticket.lose_worker()
         self._queue.extendleft(reversed(tickets))

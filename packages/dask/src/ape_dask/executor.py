@@ -3,22 +3,20 @@
 import itertools
 import pickle
 from contextlib import AsyncExitStack
-from typing import Any, ClassVar
+from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from ape.attempt import Job
-from ape.benchmark import Benchmark
 from ape.errors import InputError, describe
-from ape.executor import Executor
-from ape.governor import Governor
+from ape.executor import Executor, Job, Recorder
+from ape.host import Benchmark, Shared
 from ape.record import Record
 from ape_dask.cluster import Cluster
 from ape_dask.connection import local_workers, scheduler_at
 from ape_dask.host import Plan, digests_of
 from ape_dask.parcel import pack, refuse_keys
-from ape_dask.ticket import Ticket
+from ape_dask.ticket import Condition, Ticket
 
 LEAST_CAPACITY = 4096
 """A run's capacity is fixed at its start, so it leaves room for workers that join later."""
@@ -29,57 +27,61 @@ _numbers = itertools.count()
 class DaskExecutor(Executor):
     """One condition of a run. The last of them to rehearse starts the cluster for all."""
 
-    _gathering: ClassVar[WeakKeyDictionary[Governor, dict[str, list["DaskExecutor"]]]] = (
+    _gathering: ClassVar[WeakKeyDictionary[Shared, dict[str, list["DaskExecutor"]]]] = (
         WeakKeyDictionary()
     )
     _cluster: Cluster
 
-    def __init__(self, benchmark: Benchmark, governor: Governor) -> None:
-        super().__init__(benchmark, governor)
-        self.active: set[Any] = set()
-        self._address = (self.config.run.cluster or "local").strip()
-        self._peers = self._gathering.setdefault(governor, {}).setdefault(self._address, [])
+    def __init__(self, benchmark: Benchmark, shared: Shared, recorder: Recorder) -> None:
+        self.active: set[Ticket] = set()
+        self._condition = Condition(benchmark, recorder)
+        self._shared = shared
+        self._address = (benchmark.config.run.cluster or "local").strip()
+        self._peers = self._gathering.setdefault(shared, {}).setdefault(self._address, [])
         self._peers.append(self)
-        self._rehearsal: Job | None = None
         self._closing = AsyncExitStack()
 
     async def __aexit__(self, *_: object) -> None:
-        self._gathering.pop(self.governor, None)
+        self._gathering.pop(self._shared, None)
         await self._closing.aclose()
 
     async def rehearse(self, job: Job) -> None:
-        self._rehearsal = job._replace(saved=None)
-        if not all(peer._rehearsal for peer in self._peers):
+        self._condition.rehearsal = job
+        conditions = [peer._condition for peer in self._peers]
+        if not all(condition.rehearsal for condition in conditions):
             return
-        plan, enter = pickle.dumps(self._plan()), self._closing.enter_async_context
-        cluster = Cluster(await enter(scheduler_at(self._address)), self._peers, plan)
-        capacity = await enter(cluster.running())
+        plan = pickle.dumps(_plan(conditions, remote=not local_workers(self._address)))
+        scheduler = await self._closing.enter_async_context(scheduler_at(self._address))
+        cluster = Cluster(scheduler, conditions, self._shared, plan)
+        capacity = await self._closing.enter_async_context(cluster.running())
         for peer in self._peers:
-            peer._cluster, peer.capacity = cluster, max(LEAST_CAPACITY, 4 * capacity)
+            peer._cluster = cluster
+            peer.capacity = max(LEAST_CAPACITY, 4 * capacity)
+            peer.note = peer._condition.note
 
     async def attempt(self, job: Job) -> Record:
-        ticket = Ticket(next(_numbers), self, job)
+        ticket = Ticket(next(_numbers), self._condition, job)
         self.active.add(ticket)
         self._cluster.submit(ticket)
         try:
             return await ticket.record
-        except BaseException:
-            ticket.hold_usage()
-            raise
         finally:
             self.active.discard(ticket)
 
-    def _plan(self) -> Plan:
-        configs, remote = [peer.config for peer in self._peers], not local_workers(self._address)
-        try:
-            pickled = cloudpickle.dumps(configs)
-        except Exception as error:
-            raise InputError(
-                f"An object in the config cannot be sent to workers ({describe(error)}). "
-                "Name it by its dotted path, or a model by provider and name."
-            ) from error
-        if remote:
-            refuse_keys(pickled, "The config")
-        rehearsals = [peer._rehearsal for peer in self._peers if peer._rehearsal]
-        digests = [digests_of(peer.benchmark) for peer in self._peers]
-        return Plan(pickled, rehearsals, digests, pack(configs) if remote else None)
+
+def _plan(conditions: list[Condition], *, remote: bool) -> Plan:
+    configs = [condition.benchmark.config for condition in conditions]
+    if remote:  # such a worker has keys of its own
+        configs = [config.model_copy(update={"dotenv": {}}) for config in configs]
+    try:
+        pickled = cloudpickle.dumps(configs)
+    except Exception as error:
+        raise InputError(
+            f"An object in the config cannot be sent to workers ({describe(error)}). "
+            "Name it by its dotted path, or a model by provider and name."
+        ) from error
+    if remote:
+        refuse_keys(pickled, "The config")
+    rehearsals = [condition.rehearsal for condition in conditions if condition.rehearsal]
+    digests = [digests_of(condition.benchmark) for condition in conditions]
+    return Plan(pickled, rehearsals, digests, pack(configs) if remote else None)

@@ -9,23 +9,18 @@ import tempfile
 from collections import deque
 from collections.abc import Coroutine
 from contextvars import ContextVar
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ape import exact, secrets
-from ape.attempt import Job
-from ape.benchmark import Benchmark
+from ape import json, secrets
 from ape.config import Config, RunSettings
-from ape.engine import Engine
 from ape.errors import InputError, describe
-from ape.fingerprint import is_fingerprint
-from ape.governor import Governor
-from ape.identity import identity_of
-from ape.journal import encode
-from ape.loop import run_blocking
-from ape.record import Record, Usage
+from ape.executor import Job, JournalEntry
+from ape.host import Benchmark, Engine, Shared, StopSignal, identity_of, run_blocking
+from ape.identity import is_digest
+from ape.record import Record, Usage, no_usage
+from ape.results import encode, encode_entry, key_in_words
 from ape_dask.channel import Channel
 from ape_dask.parcel import Parcel
 from ape_dask.relay import framed, until_one_ends
@@ -50,36 +45,55 @@ def versions() -> str:
 def digests_of(benchmark: Benchmark) -> dict[str, str]:
     """The digests of a benchmark's code and prompts, which must be the same on every machine."""
     parts = (part for half in identity_of(benchmark).values() for part in half.items())
-    return {name: value for name, value in parts if is_fingerprint(value)}
+    return {
+        name: value for name, value in parts if is_digest(value) or name.startswith("revision:")
+    }
 
 
-class Deputy(Governor):
-    """Has its own solver slots, and leaves caps and the request rate to the driver's governor."""
+class DriversBudget:
+    """A `Budget` that leaves the caps and the request rate to the driver."""
 
-    def __init__(self, settings: RunSettings, channel: Channel) -> None:
-        super().__init__(RunSettings(solver_workers=settings.solver_workers))
+    def __init__(self, settings: RunSettings, stop: StopSignal, channel: Channel) -> None:
+        self.spent = no_usage()
         self._asks = bool(settings.requests_per_minute or settings.max_tokens or settings.max_cost)
+        self._stop = stop
         self._channel = channel
         self._asking: deque[asyncio.Event] = deque()
 
     def spend(self, usage: Usage) -> None:
-        self._channel.send("spend", _ticket.get(), usage)
+        self.spent.add(usage)
+        self._channel.send("spend", usage)
 
     async def admit(self) -> None:
-        if self._asks and not self.stopped:
+        if self._asks and not self._stop.reason:
             self._asking.append(turn := asyncio.Event())
             self._channel.send("ask")
             await turn.wait()
-        self.check()
+        self._stop.check()
 
     def let_one_in(self) -> None:
         if self._asking:
             self._asking.popleft().set()
 
-    def stop(self, reason: str) -> None:
-        super().stop(reason)
+    def let_all_in(self) -> None:
         while self._asking:
             self.let_one_in()
+
+
+class DriversRecorder(NamedTuple):
+    """A `Recorder` that sends all to the driver, without keys."""
+
+    channel: Channel
+    condition: int
+
+    def journal(self, entry: JournalEntry) -> None:
+        self.channel.send("journal", _ticket.get(), encode_entry(entry))
+
+    def checkpoint(self, record: Record) -> None:
+        self.channel.send("checkpoint", _ticket.get(), encode(record)[1])
+
+    def event(self, name: str, details: dict[str, Any]) -> None:
+        self.channel.send("event", self.condition, name, secrets.hide_bytes(json.dumps(details)))
 
 
 class Host:
@@ -88,6 +102,7 @@ class Host:
     def __init__(self, scratch: str) -> None:
         self._scratch = scratch
         self._channel = Channel()
+        self._stop = StopSignal()
         self._engines: list[Engine] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._closing = contextlib.AsyncExitStack()
@@ -110,10 +125,11 @@ class Host:
         self._spawn(self._attempt(ticket, self._engines[condition], job))
 
     def on_admit(self) -> None:
-        self._governor.let_one_in()
+        self._budget.let_one_in()
 
     def on_stop(self, reason: str) -> None:
-        self._governor.stop(reason)
+        self._stop.set(reason)
+        self._budget.let_all_in()
 
     def on_dismiss(self) -> None:
         self._dismissed.set()
@@ -123,7 +139,7 @@ class Host:
         task.add_done_callback(self._tasks.discard)
 
     async def _start(self, driver_versions: str, plan: bytes) -> None:
-        secrets.remember_environment()
+        secrets.remember_environment(os.environ)
         place = ""
         try:
             if driver_versions != versions():
@@ -142,33 +158,31 @@ class Host:
         if plan.parcel:
             plan.parcel.unpack(place)
         configs: list[Config] = pickle.loads(plan.configs)
+        secrets.remember_environment(configs[0].dotenv)
         if plan.parcel:
             configs = [plan.parcel.point(config, place) for config in configs]
-        self._governor = Deputy(configs[0].run, self._channel)
-        for condition, config in enumerate(configs):
-            engine = Engine(Benchmark(config), self._governor)
-            engine.hold, engine.log = self._hold, partial(self._log, condition)
-            self._engines.append(await self._closing.enter_async_context(engine))
+        self._budget = DriversBudget(configs[0].run, self._stop, self._channel)
+        shared = Shared(configs, stop=self._stop, budget=self._budget)
+        benchmarks = [Benchmark(config) for config in configs]
+        for condition, benchmark in enumerate(benchmarks):
+            recorder = DriversRecorder(self._channel, condition)
+            self._engines.append(Engine(benchmark, shared, recorder))
+        for condition, engine in enumerate(self._engines):
+            await self._closing.enter_async_context(engine)
             await engine.rehearse(plan.rehearsals[condition])
-            for name, digest in digests_of(engine.benchmark).items():
-                if plan.digests[condition].get(name, digest) != digest:
+            for key, digest in digests_of(benchmarks[condition]).items():
+                if plan.digests[condition].get(key, digest) != digest:
                     raise InputError(
-                        f"{name.replace('.', ' ', 1)} differs from the driver's. "
+                        f"{key_in_words(key)} differs from the driver's. "
                         "Install the same packages on both."
                     )
 
     async def _attempt(self, ticket: int, engine: Engine, job: Job) -> None:
         _ticket.set(ticket)
         try:
-            self._channel.send("finish", ticket, encode(await engine.attempt(job)))
+            self._channel.send("finish", ticket, encode(await engine.attempt(job))[1])
         except Exception as error:
             self._channel.send("give_up", ticket, secrets.hide(describe(error)))
-
-    def _hold(self, record: Record) -> None:
-        self._channel.send("hold", _ticket.get(), encode(record))
-
-    def _log(self, condition: int, name: str, /, **details: Any) -> None:
-        self._channel.send("log", condition, name, secrets.hide_bytes(exact.dumps(details)))
 
 
 def main(scratch: str) -> None:

@@ -5,31 +5,34 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 
-import msgspec
-
-from ape import exact
+from ape import json
 from ape.errors import InputError, Stopped
-from ape.executor import Executor
-from ape.record import Record, Usage
+from ape.host import Shared
+from ape.record import Usage
+from ape.results import decode, decode_entry
 from ape_dask.channel import Channel
 from ape_dask.relay import Read, Write, until_one_ends
-from ape_dask.ticket import Ticket
-
-_decode = msgspec.json.Decoder(Record).decode
+from ape_dask.ticket import Condition, Ticket
 
 
 class Link:
     """Gives a host its attempts, and acts on its messages. `freed` is called when it has room."""
 
     def __init__(
-        self, worker: str, executors: Sequence[Executor], freed: Callable[[], None]
+        self,
+        worker: str,
+        conditions: Sequence[Condition],
+        shared: Shared,
+        freed: Callable[[], None],
     ) -> None:
         self.channel = Channel()
         self.tickets: dict[int, Ticket] = {}
         self.capacity = 0
         """How many attempts the host takes at once: none until it is ready."""
-        self._worker, self._executors, self._freed = worker, executors, freed
-        self._governor = executors[0].governor
+        self._worker = worker
+        self._conditions = conditions
+        self._freed = freed
+        self._shared = shared
         self._asked = asyncio.Semaphore(0)
 
     @property
@@ -42,14 +45,15 @@ class Link:
 
     def give(self, ticket: Ticket) -> None:
         self.tickets[ticket.number] = ticket
-        ticket.began, ticket.doing = time.time(), f"on {self._worker}"
-        condition = self._executors.index(ticket.executor)
+        ticket.began = time.time()
+        ticket.activity = f"on {self._worker}"
+        condition = self._conditions.index(ticket.condition)
         self.channel.send("attempt", ticket.number, condition, ticket.job)
 
     def on_ready(self, capacity: int, notes: list[str | None]) -> None:
         self.capacity = capacity
-        for executor, note in zip(self._executors, notes, strict=True):
-            executor.note = note
+        for condition, note in zip(self._conditions, notes, strict=True):
+            condition.note = note
         self._freed()
 
     def on_refuse(self, reason: str) -> None:
@@ -58,28 +62,29 @@ class Link:
     def on_ask(self) -> None:
         self._asked.release()
 
-    def on_spend(self, number: int, usage: Usage) -> None:
-        self._governor.spend(usage)
-        if ticket := self._live(number):
-            ticket.usage.add(usage)
-            ticket.steps += 1
+    def on_spend(self, usage: Usage) -> None:
+        self._shared.budget.spend(usage)
 
-    def on_hold(self, number: int, record: bytes) -> None:
+    def on_journal(self, number: int, entry: bytes) -> None:
         if ticket := self._live(number):
-            ticket.hold(_decode(record))
+            ticket.journal(decode_entry(entry))
+
+    def on_checkpoint(self, number: int, record: bytes) -> None:
+        if ticket := self._live(number):
+            ticket.checkpoint(decode(record))
 
     def on_finish(self, number: int, record: bytes) -> None:
-        self.tickets[number].finish(_decode(record))
+        self.tickets[number].finish(decode(record))
         del self.tickets[number]
         self._freed()
 
     def on_give_up(self, number: int, reason: str) -> None:
-        self._governor.stop(reason)
+        self._shared.stop.set(reason)
         self.tickets.pop(number).give_up(reason)
 
-    def on_log(self, condition: int, name: str, details: bytes) -> None:
+    def on_event(self, condition: int, name: str, details: bytes) -> None:
         if any(map(self._live, self.tickets)):
-            self._executors[condition].log(name, **exact.loads(details))
+            self._conditions[condition].recorder.event(name, json.loads(details))
 
     def _live(self, number: int) -> Ticket | None:
         # Once its attempts are cancelled, a run closes its files.
@@ -89,5 +94,5 @@ class Link:
     async def _admit(self) -> None:
         while await self._asked.acquire():
             with contextlib.suppress(Stopped):  # the host hears of that by `stop`
-                await self._governor.admit()
+                await self._shared.budget.admit()
                 self.channel.send("admit")

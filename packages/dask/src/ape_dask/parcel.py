@@ -65,7 +65,8 @@ class Parcel(NamedTuple):
 
 def pack(configs: Sequence[Config]) -> Parcel:
     """The folder and the files that the configs name, or raise `InputError`."""
-    folder, buffer = Path(os.path.normpath(configs[0].folder)), io.BytesIO()
+    folder = Path(os.path.normpath(configs[0].folder))
+    buffer = io.BytesIO()
     named = {Path(os.path.normpath(path)) for config in configs for path in _named(config)}
     files = [p for p in sorted(named) if os.path.isfile(p) and not _PRIVATE.fullmatch(p.name)]
     beyond = [path for path in files if not path.is_relative_to(folder)]
@@ -84,7 +85,8 @@ def pack(configs: Sequence[Config]) -> Parcel:
                 archive.addfile(entry, io.BytesIO(data))
     except OSError as error:
         raise InputError(f"{folder} cannot be sent to workers: {describe(error)}") from error
-    roots, cwd = [folder, *beyond], Path.cwd()
+    roots = [folder, *beyond]
+    cwd = Path.cwd()
     neighbours = [p for p in sorted(named) if os.path.isdir(p) and not p.is_relative_to(folder)]
     return Parcel(buffer.getvalue(), roots, neighbours, [*roots, *_private(configs, cwd)], cwd)
 

@@ -6,5 +6,8 @@ from ape.hooks import Component, Components, hookimpl
 @hookimpl
 def ape_executor() -> Components:
     yield Component(
-        "dask", "ape_dask.executor:DaskExecutor", "Runs attempts on the workers of a Dask cluster"
+        "dask",
+        "ape_dask.executor:DaskExecutor",
+        "Runs attempts on the workers of a Dask cluster",
+        implied_by=("cluster",),
     )

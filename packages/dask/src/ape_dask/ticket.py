@@ -1,45 +1,68 @@
 """What the driver knows of an attempt that runs elsewhere."""
 
 import asyncio
-import copy
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from ape.attempt import Job
-from ape.dataset import saved_form
+from ape.data import saved_form
 from ape.errors import Stopped
-from ape.executor import Executor
-from ape.record import PENDING, Record, no_usage
+from ape.executor import Job, JournalEntry, Recorder
+from ape.host import Benchmark
+from ape.record import Cause, Record, Status
 
 MOST_LOSSES = 3
 """After so many lost workers an attempt ends in `error`, since it may be what kills them."""
 
 
+@dataclass(eq=False)
+class Condition:
+    """One condition of the command, as the driver has it."""
+
+    benchmark: Benchmark
+    recorder: Recorder
+    rehearsal: Job | None = None
+    note: str | None = None
+
+
 class Ticket:
-    """Has the attributes by which a display shows an `Attempt`."""
+    """Its job grows with all that a worker reports, so that the next worker goes on from there."""
 
-    def __init__(self, number: int, executor: Executor, job: Job) -> None:
-        self.number, self.executor, self.job = number, executor, job
-        self.id, self.run, self.config = job.id, job.run, executor.config
-        self.began, self.steps, self.doing = time.time(), 0, "waiting"
-        self.usage = copy.copy(job.saved.usage) if job.saved else no_usage()
+    def __init__(self, number: int, condition: Condition, job: Job) -> None:
+        self.number = number
+        self.condition = condition
         self.record: asyncio.Future[Record] = asyncio.get_running_loop().create_future()
+        self._job = job
+        self._journal = list(job.journal)
         self._losses = 0
+        # The rest makes it an `Underway`, for the display.
+        self.id = job.id
+        self.run = job.run
+        self.config = condition.benchmark.config
+        self.began = time.time()
+        self.steps = 0
+        self.activity = ""
 
-    def hold(self, record: Record) -> None:
-        """Save the attempt as it stands. The next worker to get it starts from there."""
-        self.job = self.job._replace(saved=record)
+    @property
+    def job(self) -> Job:
+        return self._job._replace(journal=tuple(self._journal))
+
+    def journal(self, entry: JournalEntry) -> None:
+        self._journal.append(entry)
+        self.steps += entry.reply is not None
         try:
-            self.executor.hold(record)
+            self.condition.recorder.journal(entry)
         except Stopped as error:
             self.give_up(str(error))
 
-    def hold_usage(self) -> None:
-        """Save what was spent since the worker last sent a record."""
-        if self.usage.calls > (self.job.saved.usage.calls if self.job.saved else 0):
-            self.hold(self._as(PENDING, None))
+    def checkpoint(self, record: Record) -> None:
+        self._job = self._job._replace(saved=record)
+        try:
+            self.condition.recorder.checkpoint(record)
+        except Stopped as error:
+            self.give_up(str(error))
 
     def finish(self, record: Record) -> None:
         if not self.record.done():
@@ -50,30 +73,36 @@ class Ticket:
             self.record.set_exception(Stopped(reason))
 
     def lose_worker(self) -> None:
-        self.hold_usage()
-        self.doing = "waiting"
+        self.activity = ""
         self._losses += 1
         if self._losses == MOST_LOSSES:
-            self.finish(self._as("error", f"{MOST_LOSSES} workers died while running this attempt"))
+            self.finish(self._error(f"{MOST_LOSSES} workers died while running this attempt"))
 
-    def _as(self, status: str, reason: str | None) -> Record:
-        usage = copy.copy(self.usage)
-        if saved := self.job.saved:
-            return replace(saved, status=status, reason=reason, usage=usage, cost=usage.cost)
-        return Record(
+    def _error(self, reason: str) -> Record:
+        usage, by_role = self.job.spent()
+        unanswered = Record(
             id=self.id,
             run=self.run,
-            status=status,
+            status=Status.PENDING,
             score=0.0,
             answer=None,
-            reason=reason,
+            reason=None,
             metadata={},
-            row=saved_form(self.executor.benchmark.schema.model_validate(self.job.cells)),
+            row=saved_form(self.condition.benchmark.schema.model_validate(self._job.cells)),
             usage=usage,
-            cost=usage.cost,
+            cost=None,
             started=datetime.fromtimestamp(self.began, UTC).isoformat(timespec="milliseconds"),
             seconds=round(time.time() - self.began, 4),
             checker_seconds=0.0,
             steps=0,
             transcript=[],
+        )
+        return replace(
+            self._job.saved or unanswered,
+            status=Status.ERROR,
+            cause=Cause.EXECUTOR,
+            reason=reason,
+            usage=usage,
+            usage_by_role=by_role,
+            cost=usage.cost,
         )

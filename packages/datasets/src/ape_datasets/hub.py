@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from ape.config import Config
 from ape.errors import InputError
-from ape.folder import Folder
+from ape.plugins import Folder
 from ape_datasets.source import Lines, Schema, library, read_inner
 
 _ADDRESS = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@([^/]+))?/(.+)")

@@ -3,20 +3,17 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from ape.config import Config
-from ape.dataset import field_for, read
-from ape.errors import InputError, describe, shorten
-from ape.folder import Folder
+from ape.data import field_for
+from ape.errors import InputError, describe
 from ape.messages import Message
-from ape.parts import find
-
-type Prompt = Callable[[Any], list[Message]]
+from ape.plugins import Folder, read_rows
+from ape.text import shorten
 
 _LARGEST = 20_000_000
 _KINDS = re.compile(
@@ -24,40 +21,45 @@ _KINDS = re.compile(
 )
 
 
-def with_images(
-    template: str | None,
-    schema: type[BaseModel],
-    config: Config,
-    folder: Folder,
-    images: str | list[str] = "image",
-    image_folder: str | None = None,
-) -> Prompt:
+class WithImages:
     """One turn: the template's text, and the images in the row's fields `images`."""
-    text = find(folder, "prompt", "mustache", "[prompt]")(template, schema, config)
-    names = [images] if isinstance(images, str) else images
-    fields = [field_for(schema, name, "[prompt] images") for name in names]
-    data = config.folder / Path(config.data.path).expanduser()
-    beside = config.folder if "://" in config.data.path else data.parent
-    root = (config.folder / Path(image_folder).expanduser() if image_folder else beside).resolve()
 
-    def urls(row: Any) -> tuple[str, ...]:
-        cells = (getattr(row, field) for field in fields)
+    def __init__(
+        self,
+        template: str | None,
+        schema: type[BaseModel],
+        config: Config,
+        folder: Folder,
+        images: str | list[str] = "image",
+        image_folder: str | None = None,
+    ) -> None:
+        self._text = folder.find("prompt", "mustache", "[prompt]")(template, schema, config)
+        names = [images] if isinstance(images, str) else images
+        self._fields = [field_for(schema, name, "[prompt] images") for name in names]
+        data = config.folder / Path(config.data.path).expanduser()
+        beside = config.folder if "://" in config.data.path else data.parent
+        root = config.folder / Path(image_folder).expanduser() if image_folder else beside
+        self._root = root.resolve()
+        self._digest = hashlib.sha256()
+        for line, cells in read_rows(config, folder, schema) if self._fields else ():
+            try:
+                for url in self._urls(schema.model_validate(cells)):
+                    self._digest.update(url.encode())
+            except (InputError, OSError, ValueError) as error:
+                raise InputError(f"{config.data.path}, line {line}: {describe(error)}") from None
+
+    def __call__(self, row: Any) -> list[Message]:
+        return [Message("user", self._text(row), images=self._urls(row))]
+
+    def identity(self, config: Config) -> Any:
+        """The template's partials, and the images of all rows."""
+        partials = self._text.identity(config)
+        return [partials, self._digest.hexdigest()] if self._fields else partials
+
+    def _urls(self, row: Any) -> tuple[str, ...]:
+        cells = (getattr(row, field) for field in self._fields)
         listed = (item for cell in cells for item in (cell if isinstance(cell, list) else [cell]))
-        return tuple(_url(item, root) for item in listed if item)
-
-    def prompt(row: Any) -> list[Message]:
-        return [Message("user", text(row), images=urls(row))]
-
-    digest = hashlib.sha256()
-    for line, cells in read(config, folder, schema) if fields else ():
-        try:
-            for url in urls(schema.model_validate(cells)):
-                digest.update(url.encode())
-        except (InputError, OSError, ValueError) as error:
-            raise InputError(f"{config.data.path}, line {line}: {describe(error)}") from None
-    identity = [text.identity, digest.hexdigest()] if fields else text.identity
-    prompt.identity = identity  # type: ignore[attr-defined]
-    return prompt
+        return tuple(_url(item, self._root) for item in listed if item)
 
 
 def _url(image: Any, root: Path) -> str:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ape import exact
+from ape import json
 from ape.config import Config
 from ape.data import keys_for
-from ape.errors import InputError, suggest
-from ape.folder import Folder
+from ape.errors import InputError
+from ape.plugins import Folder
+from ape.text import suggest
 from ape_datasets.source import Lines, Schema, check_size, read_other
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
@@ -21,7 +22,7 @@ def read_json(
     check_size(path.stat().st_size, str(path))
     text = path.read_text(encoding).removeprefix("\ufeff")
     try:
-        value = exact.loads(text)
+        value = json.loads(text)
     except ValueError as error:
         if str(error).startswith("Extra data") and re.match(r"\s*\{.*\}[ \t]*\n", text):
             yield from read_other(config, folder, schema, path=str(path), format="jsonl")
@@ -31,7 +32,8 @@ def read_json(
     items = value if key is None else value[key]
     if not isinstance(items, list):
         raise InputError(f"{path} is not a JSON list of objects.")
-    spell, lines = keys_for(schema), _lines(text, key)
+    spell = keys_for(schema)
+    lines = _lines(text, key)
     for number, cells in enumerate(items, 1):
         if not isinstance(cells, dict):
             raise InputError(f"{path}: item {number} of the list is not a JSON object.")
@@ -50,14 +52,18 @@ def _key_of_rows(path: Path, value: dict[str, object], named: str) -> str:
 
 def _lines(text: str, key: str | None) -> Iterator[int]:
     """The line on which each row starts, which the parser does not tell."""
-    depth, line, counted, inside = 0, 1, 0, key is None
+    depth = 0
+    line = 1
+    counted = 0
+    inside = key is None
     for found in _TOKEN.finditer(text):
         token = found[0]
         if token[0] == '"':
             if key is not None and depth == 1:
-                inside = exact.loads(token) == key
+                inside = json.loads(token) == key
             continue
         depth += 1 if token in "[{" else -1
         if token == "{" and inside and depth == (2 if key is None else 3):
-            line, counted = line + text.count("\n", counted, found.start()), found.start()
+            line = line + text.count("\n", counted, found.start())
+            counted = found.start()
             yield line

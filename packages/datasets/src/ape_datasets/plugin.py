@@ -19,5 +19,5 @@ def ape_dataset() -> Components:
 
 @hookimpl
 def ape_prompt() -> Components:
-    yield _here("few-shot", "few_shot:few_shot", "A template, after worked examples as turns")
-    yield _here("images", "images:with_images", "A template, with the images that a row names")
+    yield _here("few-shot", "few_shot:FewShot", "A template, after worked examples as turns")
+    yield _here("images", "images:WithImages", "A template, with the images that a row names")

@@ -9,10 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from ape.config import Config, Data
-from ape.dataset import Cells, read
+from ape.data import Cells
 from ape.errors import InputError
-from ape.folder import Folder
-from ape.install import install_command
+from ape.plugins import Folder, install_command, read_rows
 
 type Lines = Iterator[tuple[int, Cells]]
 type Schema = type[BaseModel] | None
@@ -24,7 +23,7 @@ LARGEST_FILE = 2_000_000_000
 def read_other(config: Config, folder: Folder, schema: Schema, **data: Any) -> Lines:
     """Read as if `[data]` held just these keys."""
     table = Data.model_validate({"encoding": config.data.encoding} | data)
-    return read(config.model_copy(update={"data": table}), folder, schema)
+    return read_rows(config.model_copy(update={"data": table}), folder, schema)
 
 
 def read_inner(

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from ape import secrets
 from ape.config import Config
 from ape.errors import InputError, describe
-from ape.folder import Folder
+from ape.plugins import Folder
 from ape_datasets.source import Lines, Schema, check_size, copy, read_inner
 
 _PATIENCE = 30
@@ -21,7 +21,8 @@ _PATIENCE = 30
 def read_url(config: Config, folder: Folder, schema: Schema, **keys: Any) -> Lines:
     """The rows at `https://host/name.csv#sha256=...`."""
     url, _, fragment = config.data.path.partition("#")
-    shown, pinned = secrets.hide(url), re.fullmatch(r"sha256=([0-9a-f]{64})", fragment.lower())
+    shown = secrets.hide(url)
+    pinned = re.fullmatch(r"sha256=([0-9a-f]{64})", fragment.lower())
     if fragment and not pinned:
         raise InputError(f"{shown} must end in #sha256= and 64 hex digits, not in #{fragment}.")
     name = re.sub(r"[^\w.-]", "_", unquote(urlsplit(url).path).rpartition("/")[2])[-100:]

@@ -4,9 +4,9 @@ import re
 from itertools import chain
 from typing import Any
 
-from ape import exact
 from ape.config import Config
 from ape.errors import InputError, Unparsed
+from ape.json import dumps, loads
 from ape_graders.letters import chosen
 from ape_graders.markup import bracketed, code_blocks, last_box
 from ape_graders.numbers import first_term, terms
@@ -87,7 +87,7 @@ def json(answer: str, key: str | None = None) -> Any:
     spans = sorted(bracketed(answer), key=lambda span: bool(_CITATION.fullmatch(span)))
     for text in chain([answer], blocks, spans):
         try:
-            value = exact.loads(text)
+            value = loads(text)
         except ValueError:
             continue
         if key is None:
@@ -129,8 +129,8 @@ def reply_with(solution: str, config: Config) -> str | None:
             return f"````\n{solution}\n````"
         case "json":
             try:
-                value = exact.loads(solution)
+                value = loads(solution)
             except ValueError:
                 value = solution
-            return exact.dumps({options["key"]: value} if "key" in options else value).decode()
+            return dumps({options["key"]: value} if "key" in options else value).decode()
     return None

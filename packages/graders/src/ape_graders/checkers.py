@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ape import exact
+from ape import json
 from ape.checker import CheckResult, Failed, Passed
 from ape.config import Config
-from ape.dataset import field_for
+from ape.data import field_for
 from ape.errors import InputError
 from ape_graders.adapters import reply_with
 from ape_graders.letters import chosen
@@ -46,9 +46,9 @@ class Exact(ReferenceChecker):
             options = [expected]
             if isinstance(expected, str):  # a table holds JSON as text
                 with suppress(ValueError):
-                    options = [exact.loads(expected)]
-        given = self._comparable(exact.plain(solution))
-        right = any(given == self._comparable(exact.plain(option)) for option in options)
+                    options = [json.loads(expected)]
+        given = self._comparable(json.plain(solution))
+        right = any(given == self._comparable(json.plain(option)) for option in options)
         return Passed() if right else wrong(expected)
 
     def reference(self, data: Any) -> str | None:
@@ -82,7 +82,8 @@ class Number(ReferenceChecker):
         for value in (tolerance, relative_tolerance):
             if type(value) not in (int, float) or not 0 <= value < float("inf"):
                 raise InputError(f"A tolerance must be a number of 0 or more, not {value!r}.")
-        self._absolute, self._relative = Fraction(str(tolerance)), Fraction(str(relative_tolerance))
+        self._absolute = Fraction(str(tolerance))
+        self._relative = Fraction(str(relative_tolerance))
 
     def read(self, data: Any) -> list[Any]:
         targets = [only_number(text) for text in self.accepted(data)]
@@ -134,7 +135,7 @@ class Choice(ReferenceChecker):
             listed = getattr(data, self._choices)
             if isinstance(listed, str):  # a table holds JSON as text
                 with suppress(ValueError):
-                    listed = exact.loads(listed)
+                    listed = json.loads(listed)
             if not isinstance(listed, list) or len(listed) > len(ascii_uppercase):
                 raise ValueError(f'{self._choices} must list up to 26 choices, as in ["a", "b"]')
             texts = [as_text(item).strip() for item in listed]

@@ -13,13 +13,14 @@ from pydantic import BaseModel
 from ape.checker import CheckResult, Failed, Passed
 from ape.config import Config
 from ape.errors import Fault, InputError
-from ape.install import install_command
+from ape.plugins import install_command
 from ape_graders.markup import last_box
 from ape_graders.numbers import value_of
 from ape_graders.reference import ReferenceChecker, as_text, wrong
 
 # The parser takes minutes over what a model that loops will write.
-_LONGEST, _DEEPEST = 1000, 12
+_LONGEST = 1000
+_DEEPEST = 12
 _LAST_VARIABLE = re.compile(r"(?<![A-Za-z])[A-Za-z]$")
 
 

@@ -83,7 +83,8 @@ def _supervise(job: dict[str, Any]) -> tuple[str, str]:
 
 
 def _try(job: dict[str, Any], sink: int) -> NoReturn:
-    write, leave = os.write, os._exit  # before the solution can replace them
+    write = os.write  # before the solution can replace them
+    leave = os._exit
     try:
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
@@ -102,12 +103,14 @@ def _outcome(code: str, tests: str) -> str:
         return f"broken {error}"
     # Under this name, a solution's `if __name__ == "__main__"` part is left out.
     module = sys.modules["solution"] = types.ModuleType("solution")
-    names, run = vars(module), exec
+    names = vars(module)
+    run = exec
     try:
         run(compile(code, "<solution>", "exec"), names)
         names[_GUARD] = _honest
         theirs = dict(names)
-        sys.modules["__main__"], names["__name__"] = module, "__main__"
+        sys.modules["__main__"] = module
+        names["__name__"] = "__main__"
         if "unittest" in tests:  # its main() would exit; its cases are run below
             vars(__import__("unittest"))["main"] = lambda *_, **__: None
         run(compiled, names)
@@ -145,7 +148,8 @@ def _guarded(tests: str) -> ast.Module:
 
 def _honest(value: Any) -> Any:
     """The value, unless it is or holds an object that claims to equal anything."""
-    waiting, seen = [value], set()
+    waiting = [value]
+    seen = set()
     while waiting:
         item = waiting.pop()
         if type(item) in (int, str, float, bool) or id(item) in seen:
@@ -186,7 +190,8 @@ def _describe(error: BaseException, tests: str) -> str:
 
 
 def _frames(error: BaseException) -> list[tuple[str, int]]:
-    frames, trace = [], error.__traceback__
+    frames = []
+    trace = error.__traceback__
     while trace:
         frames.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno))
         trace = trace.tb_next

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ape.attempt import Attempt
+from ape.attempt import Attempt, RunContext
 from ape.checker import CheckResult, Failed, Passed
 from ape.config import Config
-from ape.engine import Engine
-from ape.errors import Fault, InputError, shorten
+from ape.errors import Fault, InputError
 from ape.messages import Message, visible_text
+from ape.text import shorten
 from ape_graders.reference import ReferenceChecker, as_text
 
 _GRADE = r"\bGRADE[*_\s]{0,9}:[*_\s]{0,9}(CORRECT|INCORRECT)\b"
@@ -44,12 +44,13 @@ class Judge(ReferenceChecker):
             model = {"provider": provider, "name": name}
         if not (isinstance(model, dict) and model.get("provider")):
             raise InputError('model must be "provider:name", or a table like [model].')
-        self._settings, self._criteria = model, criteria
+        self._settings = model
+        self._criteria = criteria
 
     def read(self, data: Any) -> Any:
         return self._compares and as_text(self.expected(data))
 
-    async def prepare(self, engine: Engine) -> None:
+    async def prepare(self, engine: RunContext) -> None:
         """Make the judge now, so that a missing key is found before any answer is paid for."""
         engine.caller(**self._settings)
 
@@ -69,7 +70,7 @@ class Judge(ReferenceChecker):
         return super().reference(data) if self._compares else None
 
     def _question(self, data: Any, solution: Any, attempt: Attempt) -> Message:
-        task = attempt.engine.benchmark.opening(data)[-1]
+        task = attempt.prompt[-1]
         # The judge never sees a grade in the answer, so it can neither follow nor quote one.
         answer = re.sub(_GRADE, "[removed]", as_text(solution), flags=re.IGNORECASE)
         # An answer cannot hold its own digest, so it cannot close its tag.

@@ -21,7 +21,8 @@ def code_blocks(text: str) -> list[Block]:
         found = _FENCE.fullmatch(line)
         if not fence:
             if found := found or _FENCE_AFTER_PROSE.fullmatch(line):
-                indent, fence = found[1], found[2]
+                indent = found[1]
+                fence = found[2]
                 blocks.append((found[3].lower(), []))
         elif found and found[2].startswith(fence) and not found[3] and found[1] <= indent + "   ":
             fence = ""

@@ -53,7 +53,8 @@ def _respelled(text: str) -> str:
 def value_of(term: str) -> Fraction | None:
     """The value of an integer, a decimal, a fraction or a mixed number. Any other term has none."""
     if mixed := re.fullmatch(r"(-?)(\d+) +(\d+/\d+)", term):
-        whole, part = value_of(mixed[2]), value_of(mixed[3])
+        whole = value_of(mixed[2])
+        part = value_of(mixed[3])
         if whole is None or part is None:
             return None
         return -(whole + part) if mixed[1] else whole + part

@@ -5,19 +5,19 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ape import exact
+from ape import json
 from ape.checker import Checker, CheckResult, Failed
 from ape.config import Config
-from ape.dataset import field_for
-from ape.errors import shorten
-from ape.parts import build
+from ape.data import field_for
+from ape.plugins import build
+from ape.text import shorten
 from ape_graders.adapters import reply_with
 
 
 def as_text(value: Any) -> str:
     """Text as it is, and any other value as JSON writes it."""
-    plain = exact.plain(value)
-    return plain if isinstance(plain, str) else exact.dumps(plain).decode()
+    plain = json.plain(value)
+    return plain if isinstance(plain, str) else json.dumps(plain).decode()
 
 
 def wrong(expected: Any) -> CheckResult:
@@ -28,7 +28,8 @@ class ReferenceChecker(Checker[Any, Any]):
     """Compares a solution with the reference answer in one field of the row."""
 
     def __init__(self, config: Config, schema: type[BaseModel], field: str = "answer") -> None:
-        self._config, self._field = config, field_for(schema, field, "[checker] field")
+        self._config = config
+        self._field = field_for(schema, field, "[checker] field")
 
     @classmethod
     def validate(cls, config: Config, schema: type[Any]) -> Callable[[Any], None]:

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from ape import exact
+from ape import json
+from ape.attempt import RunContext
 from ape.checker import CheckResult, Failed, Passed
-from ape.clock import OutOfTime
 from ape.config import Config
-from ape.dataset import field_for
-from ape.engine import Engine
-from ape.errors import Fault, InputError
+from ape.data import field_for
+from ape.errors import Fault, InputError, OutOfTime
 from ape_graders.adapters import reply_with
 from ape_graders.reference import ReferenceChecker, as_text
 from ape_workspace import Sandbox
@@ -57,7 +56,7 @@ class Tests(ReferenceChecker):
         except SyntaxError as error:
             raise self.unreadable(data, f"Python: {error}") from None
 
-    async def prepare(self, engine: Engine) -> None:
+    async def prepare(self, engine: RunContext) -> None:
         """Start a sandbox now, so that a missing one is found before any answer is paid for."""
         # A fixed hash seed gives sets one order, and so one answer one verdict.
         self._sandbox = Sandbox(self._config, variables={"PYTHONHASHSEED": "0"})
@@ -77,7 +76,7 @@ class Tests(ReferenceChecker):
             case ("passed", _):
                 return Passed()
             case ("timeout", _):
-                raise OutOfTime(f"Out of time: [checker] timeout = {self._timeout:g} s")
+                raise OutOfTime("[checker] timeout", self._timeout)
             case ("broken", detail):
                 raise Fault(f"The row's tests cannot be run: {detail}")
             case (_, detail):
@@ -97,7 +96,8 @@ class Tests(ReferenceChecker):
                 await self._idle.pop().stack.aclose()
 
     async def _start(self) -> _Runner:
-        sandbox, source = self._sandbox, Path(__file__).with_name("inside.py").read_text("utf-8")
+        sandbox = self._sandbox
+        source = Path(__file__).with_name("inside.py").read_text("utf-8")
         async with AsyncExitStack() as stack:
             command = [sandbox.python, "-c", source, sandbox.backend]
             process = await stack.enter_async_context(sandbox.spawn(command))
@@ -109,11 +109,11 @@ class Tests(ReferenceChecker):
         """The outcome and its detail, or None if the runner broke. A clean one is used again."""
         token = secrets.token_hex(16)
         async with runner.stack:
-            request = exact.dumps(job | {"token": token}) + b"\n"
+            request = json.dumps(job | {"token": token}) + b"\n"
             reply = await _exchange(runner.process, request, self._timeout + _GRACE_SECONDS)
             if not reply.startswith(f'["{token}"'.encode()):
                 return None
-            _, outcome, detail, clean = exact.loads(reply)
+            _, outcome, detail, clean = json.loads(reply)
             if clean:
                 self._idle.append(_Runner(runner.process, runner.stack.pop_all()))
             return outcome, detail

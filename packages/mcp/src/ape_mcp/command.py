@@ -8,20 +8,19 @@ from typing import Annotated, TextIO
 
 import typer
 
-from ape.config import Config
-from ape.errors import InputError, suggest
-from ape.loop import run_blocking
-from ape.registry import installed
-from ape.target import slug
-from ape.terminal import (
+from ape.commands import (
     LimitOption,
     OutputOption,
     SetOption,
     TargetArgument,
     describe_summary,
     load_configs,
-    say,
 )
+from ape.config import Config
+from ape.errors import InputError
+from ape.host import run_blocking
+from ape.plugins import installed
+from ape.text import say, slug, suggest
 from ape_mcp.problems import Problems
 
 
@@ -38,7 +37,7 @@ def serve(
     source, sink = _claim_standard_streams()
     more = {"data.limit": limit, "solver.callable": "mcp", "model.label": name}
     configs = load_configs(target, None, settings, output, more)
-    folder = os.environ.get("LLMBENCH_WORKSPACE")  # perhaps from the .env that was just loaded
+    folder = configs[0].getenv("LLMBENCH_WORKSPACE")
     if folder and "workspace" in installed().names("section"):
         more["workspace.folder"] = os.path.abspath(os.path.expanduser(folder))
         configs = load_configs(target, None, settings, output, more)

@@ -10,7 +10,6 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 from typing import Any, TextIO
 
 import httpx2
@@ -19,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from pydantic import Field, PositiveFloat
 
 from ape import secrets
-from ape.config import Names, Section, Text
+from ape.config import Config, Names, Section, Text
 from ape.errors import Fault, InputError, describe
 
 _LOG_TAIL = 1000
@@ -55,7 +54,7 @@ class ServerSettings(Section):
 
 
 @asynccontextmanager
-async def connect(settings: ServerSettings, folder: Path) -> AsyncIterator[Client]:
+async def connect(settings: ServerSettings, config: Config) -> AsyncIterator[Client]:
     """A session with the server, or `Fault`. Any task may leave the context."""
     if bool(settings.command) == bool(settings.url):
         raise InputError("An MCP server needs either `command` or `url`.")
@@ -65,7 +64,7 @@ async def connect(settings: ServerSettings, folder: Path) -> AsyncIterator[Clien
     # The SDK cancels the task that entered it when a connection breaks, so it gets its own.
     async def hold(log: TextIO) -> None:
         async with AsyncExitStack() as stack:
-            connected.set_result(await _open(settings, folder, log, stack))
+            connected.set_result(await _open(settings, config, log, stack))
             await over.wait()
 
     with tempfile.TemporaryFile("w+", errors="replace") as log:
@@ -85,7 +84,8 @@ async def connect(settings: ServerSettings, folder: Path) -> AsyncIterator[Clien
 
 async def _wind_up(holder: asyncio.Task[None], log: TextIO) -> None:
     """The SDK gives a server some seconds to end, for which Ctrl-C cannot wait."""
-    ended, task = asyncio.gather(holder, return_exceptions=True), asyncio.current_task()
+    ended = asyncio.gather(holder, return_exceptions=True)
+    task = asyncio.current_task()
     try:
         await asyncio.wait([ended], timeout=_HASTE_SECONDS if task and task.cancelling() else None)
     finally:
@@ -103,10 +103,12 @@ def _told_pid(log: TextIO) -> bytes:
 
 
 async def _open(
-    settings: ServerSettings, folder: Path, log: TextIO, stack: AsyncExitStack
+    settings: ServerSettings, config: Config, log: TextIO, stack: AsyncExitStack
 ) -> Client:
     if settings.url:
-        http = httpx2.AsyncClient(headers=_expanded(settings.headers), timeout=settings.timeout)
+        http = httpx2.AsyncClient(
+            headers=_expanded(settings.headers, config), timeout=settings.timeout
+        )
         transport = streamable_http_client(
             settings.url,
             http_client=await stack.enter_async_context(http),
@@ -116,20 +118,23 @@ async def _open(
         command = settings.command or []
         program, *args = _TELL_PID + (shlex.split(command) if isinstance(command, str) else command)
         server = StdioServerParameters(
-            command=program, args=args + settings.args, env=_expanded(settings.env), cwd=folder
+            command=program,
+            args=args + settings.args,
+            env=_expanded(settings.env, config),
+            cwd=config.folder,
         )
         transport = stdio_client(server, log)
     client = Client(transport, read_timeout_seconds=settings.timeout, validate_tool_results=False)
     return await stack.enter_async_context(client)
 
 
-def _expanded(table: dict[str, str]) -> dict[str, str]:
+def _expanded(table: dict[str, str], config: Config) -> dict[str, str]:
     """Values with each `${NAME}` filled in from the environment, so that no key is in a config."""
 
     def fill(found: re.Match[str]) -> str:
-        if found[1] not in os.environ:
+        if (value := config.getenv(found[1])) is None:
             raise InputError(f"The environment variable {found[1]} is not set.")
-        return os.environ[found[1]]
+        return value
 
     filled = {name: re.sub(r"\$\{(\w+)\}", fill, value) for name, value in table.items()}
     secrets.without_secrets(filled, "headers")  # it remembers those that are named like keys

@@ -10,9 +10,15 @@ def ape_command() -> Components:
 
 @hookimpl
 def ape_tool() -> Components:
-    yield Component("mcp", "ape_mcp.tools:server_tools", "The tools of an MCP server")
+    yield Component(
+        "mcp",
+        "ape_mcp.tools:server_tools",
+        "The tools of an MCP server",
+        revision=1,
+        implied_by=("command", "url"),
+    )
 
 
 @hookimpl
 def ape_solver() -> Components:
-    yield Component("mcp", "ape_mcp.served:client_solver", "The client of `ape serve`")
+    yield Component("mcp", "ape_mcp.served:ClientSolver", "The client of `ape serve`")

@@ -10,17 +10,18 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ape import limits
-from ape.attempt import Attempt, Job
+from ape.attempt import Attempt
 from ape.config import Config
-from ape.errors import nearest, shorten
+from ape.executor import Job, Recorder
+from ape.host import Benchmark, Engine, Run, Shared
 from ape.messages import Message, tool_call
-from ape.record import Record
-from ape.runner import Run, warn
+from ape.model import MAX_REPLY
+from ape.record import Record, Status
+from ape.text import nearest, say, shorten
 from ape.tool import ToolError
 from ape_mcp.remote import Remote
-from ape_mcp.served import ServedBenchmark, ServingEngine
 
+_CALL_A_MODEL = ("compaction", "error_summary", "reformat")
 _UNCOUNTED = -1
 """The run number of an attempt that leaves no record."""
 
@@ -29,7 +30,7 @@ class Grade(NamedTuple):
     """All that a client may learn of a verdict. A checker's reason often quotes the answer."""
 
     id: str
-    status: str
+    status: Status
     score: float
     weight: float
     counted: bool
@@ -39,9 +40,15 @@ class Problems:
     """A setup begins an attempt, and the next grade ends it in a record."""
 
     def __init__(self, config: Config, *, fresh: bool) -> None:
-        self._benchmark = ServedBenchmark(config)
-        self._engine = ServingEngine(self._benchmark, self._solve)
-        self.run = Run(self._engine, fresh=fresh)
+        self._benchmark = Benchmark(config)
+        self._shared = Shared([config], solver_workers=2**31)  # any number may wait for the client
+        self.run = Run(
+            self._benchmark, self._shared, executor=self._make_engine, runs=self._runs, fresh=fresh
+        )
+        named = getattr(config.sections.get("workspace"), "folder", None)
+        self._folder: Path | None = named and (config.folder / Path(named).expanduser()).resolve()
+        """The one workspace of all attempts, if the user named it."""
+        self._made: dict[str, int] = {}
         self._remotes: dict[str, Remote] = {}
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._in_order = asyncio.Lock()
@@ -56,11 +63,12 @@ class Problems:
     async def opened(self) -> AsyncIterator[None]:
         """Check all, and hold the output folder. Leaving writes the summary."""
         async with self.run:
+            self._shared.stop.check()
             self._cells = dict(self.run.rows)
             self.ids = list(self._cells)
-            self.tools = await self._engine.tool_schemas(self._cells.items())
+            jobs = [Job(id, 0, cells) for id, cells in self._cells.items()]
+            self.tools = {tool["name"]: tool for tool in await self._engine.tool_schemas(jobs)}
             self.run.start()
-            self._engine.hold = self._hold
             with tempfile.TemporaryDirectory(prefix="ape-") as self._scratch:
                 try:
                     await self._resume()
@@ -75,7 +83,6 @@ class Problems:
                     await asyncio.gather(*tasks, return_exceptions=True)
                     for record in self._broken.values():
                         self._save(record)
-                    self.run.progress.planned = sum(map(self._benchmark.runs, self.ids))
                     self.run.write_metadata()
 
     async def setup(self, problem_id: str) -> dict[str, list[Message]]:
@@ -84,8 +91,10 @@ class Problems:
             return await self._setup(self._known(problem_id) or self.ids)
 
     async def _setup(self, ids: list[str]) -> dict[str, list[Message]]:
-        openings, tooled = {}, None
-        self._set_up, self._has_tools = [], None
+        openings = {}
+        tooled = None
+        self._set_up = []
+        self._has_tools = None
         for id in ids:
             async with self._locks[id]:
                 if id in self._remotes:
@@ -93,12 +102,13 @@ class Problems:
                 attempt = await self._begin(id, self._next_run(id)).started()
             if attempt is None:
                 raise ToolError(f"{id!r} could not be set up. The server's log says why.")
-            if attempt.tools and tooled and not self._engine.folder:
+            if attempt.tools and tooled and not self._folder:
                 raise ToolError("Each problem has tools of its own, so give a problem_id.")
             tooled = id if attempt.tools else tooled
             self.tools = self.tools | {name: tool.schema for name, tool in attempt.tools.items()}
-            openings[id] = attempt.messages[: attempt.opening]
-        self._set_up, self._has_tools = ids, tooled
+            openings[id] = list(attempt.prompt)
+        self._set_up = ids
+        self._has_tools = tooled
         return openings
 
     async def use(self, name: str, arguments: dict[str, Any]) -> Message:
@@ -116,13 +126,14 @@ class Problems:
 
     async def grade(self, transcript: str, problem_id: str) -> list[Grade]:
         """Grade one problem, or those that were last set up."""
-        if len(transcript) > limits.REPLY:
-            raise ToolError(f"a transcript may have at most {limits.REPLY:,} characters.")
+        if len(transcript) > MAX_REPLY:
+            raise ToolError(f"a transcript may have at most {MAX_REPLY:,} characters.")
         async with self._in_order:
             ids = self._known(problem_id) or self._set_up or self.ids
         if len(ids) > 1 and not self._set_up:
             raise ToolError("call setup_problem first, or give a problem_id.")
-        field, grades = self._benchmark.fields["weight"], []
+        field = self._benchmark.fields["weight"]
+        grades = []
         for id in ids:
             async with self._locks[id]:
                 remote = await self._unanswered(id)
@@ -130,6 +141,21 @@ class Problems:
             weight = float(record.row[str(field)]) if field else 1.0
             grades.append(Grade(id, record.status, record.score, weight, remote.counted))
         return grades
+
+    def _make_engine(self, recorder: Recorder) -> Engine:
+        listed = self._benchmark.config.solver.middleware
+        middleware = [name for name in listed if name not in _CALL_A_MODEL]
+        self._engine = Engine(
+            self._benchmark, self._shared, recorder, solver=self._solve, middleware=middleware
+        )
+        return self._engine
+
+    def _runs(self, id: str) -> int:
+        """How many attempts count. A `runs_per_data` that the user set is also the most."""
+        settings = self.run.config.run
+        if "runs_per_data" in settings.model_fields_set:
+            return settings.runs_per_data
+        return self._made.get(id, 1)
 
     def _known(self, id: str) -> list[str]:
         if id and id not in self._cells:
@@ -152,17 +178,17 @@ class Problems:
             await remote.close()
         # A problem's very first grade counts even without a setup, or guessing would be free.
         run = 0 if self._next_run(id) == 0 else _UNCOUNTED
-        return self._begin(id, run, self._engine.folder or self._copies.get(id))
+        return self._begin(id, run, self._folder or self._copies.get(id))
 
     def _begin(self, id: str, run: int, workspace: Path | None = None) -> Remote:
         remote = self._remotes[id] = Remote(counted=run != _UNCOUNTED)
-        job = Job(id, run, self._cells[id], workspace=workspace)
+        job = Job(id, run, self._cells[id], workspace=workspace, counted=remote.counted)
         remote.task = asyncio.create_task(self._attempt(job))
         return remote
 
     async def _solve(self, attempt: Attempt) -> str:
         answer = await self._remotes[attempt.id].solve(attempt)
-        if attempt.workspace not in (None, self._engine.folder, self._copies.get(attempt.id)):
+        if attempt.workspace not in (None, self._folder, self._copies.get(attempt.id)):
             attempt.after_grading.push_async_callback(asyncio.to_thread, self._copy, attempt)
         return answer
 
@@ -174,43 +200,37 @@ class Problems:
         shutil.copytree(str(attempt.workspace), copy, symlinks=True, dirs_exist_ok=True)
 
     async def _attempt(self, job: Job) -> Record:
-        record, key = await self._engine.attempt(job), (job.id, job.run)
-        if record.status == "error":
+        record = await self._engine.attempt(job)
+        key = (job.id, job.run)
+        if record.status == Status.ERROR:
             # Not to standard error, which a client can read: a reason may quote the answer.
-            self.run.sinks.event("problem_failed", id=job.id, reason=record.reason)
+            self.run.event("problem_failed", {"id": job.id, "reason": record.reason})
             log = self.run.config.file(self.run.config.cli.log_file)
-            warn(f"The problem {job.id!r} ended in error. {log} says why.")
+            say(f"The problem {job.id!r} ended in error. {log} says why.", err=True)
         if job.run == _UNCOUNTED:
             shown = {name: getattr(record, name) for name in ("id", "status", "score", "answer")}
-            self.run.sinks.event("uncounted_grade", **shown)
-        elif record.status == "error" and record.answer is None:
+            self.run.event("uncounted_grade", shown)
+        elif record.status == Status.ERROR and record.answer is None:
             self._broken[key] = record  # saved at the end, unless a new setup takes its place
         else:
             self._broken.pop(key, None)
             self._save(record)
-        self.run.sinks.tell("tick")
-        asyncio.get_running_loop().run_in_executor(None, self.run.journal.sync)
+        self.run.tick()
+        asyncio.get_running_loop().run_in_executor(None, self.run.sync)
         return record
-
-    def _hold(self, record: Record) -> None:
-        if record.run != _UNCOUNTED:
-            self.run.save(record)
 
     def _save(self, record: Record) -> None:
         self.run.save(record)
         self._take(record.id, record.run)
 
     def _take(self, id: str, run: int) -> None:
-        made = self._benchmark.made
-        made[id] = max(made.get(id, 1), run + 1)
+        self._made[id] = max(self._made.get(id, 1), run + 1)
         self._taken.add((id, run))
 
     async def _resume(self) -> None:
         """Note the attempts of earlier sessions, and grade the answers that they left waiting."""
-        journal, regradable = self.run.journal, self.run.benchmark.grader.can_regrade
-        for key, entry in (journal.held | journal.saved).items():
-            id, run = key
-            if key in journal.saved and entry.status != "error":
-                self._take(id, run)
-            elif id in self._cells and (saved := journal.latest(key)) and regradable(saved):
-                await self._attempt(Job(id, run, self._cells[id], saved))
+        for id, run in self.run.finished():
+            self._take(id, run)
+        for saved in self.run.ungraded():
+            if saved.id in self._cells:
+                await self._attempt(Job(saved.id, saved.run, self._cells[saved.id], saved))

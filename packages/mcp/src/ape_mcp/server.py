@@ -11,18 +11,19 @@ from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
-from ape import exact, secrets
+from ape import json, secrets
 from ape.errors import InputError, Stopped, describe
 from ape.messages import Message
-from ape.terminal import say
-from ape.tool import Tool, ToolError, as_tool, error_text
+from ape.record import Status
+from ape.text import say, valid_text
+from ape.tool import Tool, ToolError, error_text, function_tool
 from ape_mcp.problems import Grade, Problems
 
 _DETAILS = {
-    "passed": "Correct",
-    "parsing_failed": "No usable answer",
-    "timeout": "Out of time",
-    "error": "The benchmark failed. The server's log says why",
+    Status.PASSED: "Correct",
+    Status.PARSING_FAILED: "No usable answer",
+    Status.TIMEOUT: "Out of time",
+    Status.ERROR: "The benchmark failed. The server's log says why",
 }
 
 
@@ -45,7 +46,9 @@ async def answer(problems: Problems, source: TextIO, sink: TextIO) -> None:
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        name, arguments, listed = params.name, params.arguments or {}, dict(problems.tools)
+        name = params.name
+        arguments = params.arguments or {}
+        listed = dict(problems.tools)
         try:
             if name in own:
                 said = await own[name].call({k: v for k, v in arguments.items() if v is not None})
@@ -58,7 +61,7 @@ async def answer(problems: Problems, source: TextIO, sink: TextIO) -> None:
             said = Message("tool", "Error: the server cannot go on. Its log says why.", error=True)
         if problems.tools != listed:
             await context.session.send_tool_list_changed()
-        text = secrets.hide_bytes(exact.valid_text(said.content).encode()).decode()
+        text = secrets.hide_bytes(valid_text(said.content).encode()).decode()
         content = [types.TextContent(type="text", text=text), *map(_image, said.images)]
         return types.CallToolResult(content=content, is_error=said.error)
 
@@ -93,9 +96,9 @@ def _own_tools(problems: Problems) -> dict[str, Tool]:
         An empty id means what was last set up.
         """
         grades = await problems.grade(transcript, problem_id)
-        return _json(_report(grades), error=any(grade.status == "error" for grade in grades))
+        return _json(_report(grades), error=any(grade.status == Status.ERROR for grade in grades))
 
-    return {f.__name__: as_tool(f, {}) for f in (list_problems, setup_problem, grade_problem)}
+    return {f.__name__: function_tool(f) for f in (list_problems, setup_problem, grade_problem)}
 
 
 def _report(grades: Sequence[Grade]) -> dict[str, Any]:
@@ -111,13 +114,13 @@ def _report(grades: Sequence[Grade]) -> dict[str, Any]:
 
 
 def _details(grade: Grade) -> str:
-    partly = grade.status == "failed" and grade.score > 0
+    partly = grade.status == Status.FAILED and grade.score > 0
     details = "Partly correct" if partly else _DETAILS.get(grade.status, "Incorrect")
     return details if grade.counted else f"{details} (not counted in the score)"
 
 
 def _json(value: Any, *, error: bool = False) -> Message:
-    return Message("tool", exact.dumps(value).decode(), error=error)
+    return Message("tool", json.dumps(value).decode(), error=error)
 
 
 def _text(messages: Sequence[Message]) -> str:

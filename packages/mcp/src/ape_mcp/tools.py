@@ -10,10 +10,11 @@ from typing import Any
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
 
-from ape import exact
+from ape import json
 from ape.attempt import Attempt
-from ape.errors import Fault, InputError, suggest
-from ape.target import validated
+from ape.errors import Fault, InputError
+from ape.plugins import validated
+from ape.text import suggest
 from ape.tool import Tool, ToolError
 from ape_mcp.connection import ServerSettings, connect
 
@@ -33,7 +34,7 @@ async def server_tools(attempt: Attempt, **keys: Any) -> list[Tool]:
 
 @asynccontextmanager
 async def _session(settings: ServerSettings, attempt: Attempt) -> AsyncIterator[list[Tool]]:
-    async with connect(settings, attempt.config.folder) as client:
+    async with connect(settings, attempt.config) as client:
         async with asyncio.timeout(settings.timeout):
             offered = {tool.name: tool async for tool in _listed(client)}
         for name in settings.only or ():
@@ -46,6 +47,7 @@ async def _session(settings: ServerSettings, attempt: Attempt) -> AsyncIterator[
                 offered[name].description or "",
                 {"properties": {}} | offered[name].input_schema,
                 partial(_call, client, name),
+                on_resume="recall" if settings.shared else "repeat",
             )
             for name in settings.only or offered
         ]
@@ -71,7 +73,7 @@ async def _call(client: Client, name: str, arguments: dict[str, Any]) -> str:
         raise Fault(f"The MCP server did not answer a call of {name}: {error}") from error
     text = "\n".join(map(_text, result.content))
     if not result.content and result.structured_content is not None:
-        text = exact.dumps(result.structured_content).decode()
+        text = json.dumps(result.structured_content).decode()
     if result.is_error:
         raise ToolError(text)
     return text

@@ -8,11 +8,11 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from ape import exact, limits, secrets
+from ape import json, secrets
 from ape.config import ModelSettings
 from ape.errors import Fault, InputError, describe
-from ape.model import Model, Reply, Request
-from ape.provider import Transient, Unreachable, failure, key_from, refuse_near_misses
+from ape.model import MAX_REPLY, Model, Reply, Request
+from ape.provider import Rejected, Transient, Unreachable, failure, key_from, refuse_near_misses
 from ape_openai.wire import PARAMETERS, Dialect, read_reply, request_body
 
 # The cap's name was understood. Under the other name it might be ignored.
@@ -76,13 +76,13 @@ class Client(Model):
     async def complete(self, request: Request) -> Reply:
         choice = self._cap_choice
         body = request_body(self._body, request, self.dialect, choice)
-        status, data, headers = await self._post(exact.dumps(body))
+        status, data, headers = await self._post(json.dumps(body), request)
         if status == 200 and (reply := read_reply(data)):
             return reply
         text = data.decode(errors="replace")
         error = failure(status, text, headers)
         about_cap = (
-            type(error) is Fault
+            isinstance(error, Rejected)
             and any(n in body and n in text for n in self.dialect.caps[choice])
             and not _ABOUT_VALUE.search(text)
         )
@@ -104,18 +104,21 @@ class Client(Model):
             proxy=self._proxy,
         )
 
-    async def _post(self, body: bytes) -> tuple[int, bytes, Any]:
+    async def _post(self, body: bytes, request: Request) -> tuple[int, bytes, Any]:
         try:
             # A redirect could take the key to another host, and a session's own headers would
             # take it to the proxy.
             async with self._session.post(
                 self._url, data=body, headers=self._headers, allow_redirects=False
             ) as response:
-                chunks, size = [], 0
+                chunks = []
+                size = 0
                 while chunk := await response.content.readany():
                     chunks.append(chunk)
-                    if (size := size + len(chunk)) > limits.REPLY:
-                        raise Fault(f"The reply is over the limit of {limits.REPLY:,} bytes")
+                    # Some gateways send white space to keep the connection open.
+                    request.arriving = request.arriving or not chunk.isspace()
+                    if (size := size + len(chunk)) > MAX_REPLY:
+                        raise Fault(f"The reply is over the limit of {MAX_REPLY:,} bytes")
                 return response.status, b"".join(chunks), response.headers
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unreachable(

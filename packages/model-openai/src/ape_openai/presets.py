@@ -17,7 +17,9 @@ _UNKNOWN = Dialect(
 
 
 class OpenAI(Client):
-    address, key_variable, needs_key = "https://api.openai.com/v1", "OPENAI_API_KEY", True
+    address = "https://api.openai.com/v1"
+    key_variable = "OPENAI_API_KEY"
+    needs_key = True
 
     def default_address(self) -> str:
         return os.environ.get("OPENAI_BASE_URL") or self.address
@@ -36,25 +38,36 @@ class OpenAI(Client):
 
 
 class Ollama(Client):
-    address, key_variable = "http://127.0.0.1:11434/v1", "OLLAMA_API_KEY"
-    dialect, vendor = _WITH_REASONING, ""
+    address = "http://127.0.0.1:11434/v1"
+    key_variable = "OLLAMA_API_KEY"
+    dialect = _WITH_REASONING
+    vendor = ""
 
 
 class VLLM(Client):
-    address, key_variable = "http://127.0.0.1:8000/v1", "VLLM_API_KEY"
-    dialect, vendor = _WITH_REASONING, ""
+    address = "http://127.0.0.1:8000/v1"
+    key_variable = "VLLM_API_KEY"
+    dialect = _WITH_REASONING
+    vendor = ""
 
 
 class LlamaCpp(Client):
-    address, key_variable = "http://127.0.0.1:8080/v1", "LLAMA_API_KEY"
+    address = "http://127.0.0.1:8080/v1"
+    key_variable = "LLAMA_API_KEY"
     vendor = ""
 
 
 class OpenRouter(Client):
-    address, key_variable, needs_key = "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", True
-    dialect, vendor = _WITH_REASONING, "openrouter"
+    address = "https://openrouter.ai/api/v1"
+    key_variable = "OPENROUTER_API_KEY"
+    needs_key = True
+    dialect = _WITH_REASONING
+    vendor = "openrouter"
 
 
 class Mistral(Client):
-    address, key_variable, needs_key = "https://api.mistral.ai/v1", "MISTRAL_API_KEY", True
-    dialect, vendor = _MISTRAL, "mistral"
+    address = "https://api.mistral.ai/v1"
+    key_variable = "MISTRAL_API_KEY"
+    needs_key = True
+    dialect = _MISTRAL
+    vendor = "mistral"

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from ape import exact
-from ape.messages import NO_TEXT, Message, split_blocks, tool_call
+from ape import json
+from ape.messages import NO_TEXT, Message, Token, split_blocks, tool_call
 from ape.model import Reply, Request
 from ape.provider import finish_of
 from ape.record import Usage
@@ -14,6 +14,7 @@ prompt_cache_key prompt_mode random_seed reasoning reasoning_effort repeat_penal
 repetition_penalty response_format safe_prompt seed service_tier stop store stream temperature
 thinking tool_choice top_a top_k top_logprobs top_p typical_p user verbosity""".split()  # noqa: SIM905
 
+_IMPOSSIBLE = -9999.0  # what OpenAI gives in place of minus infinity, which JSON cannot hold
 _RETURNED = ("reasoning_details", "thinking_blocks", "extra_content")
 _REASONING = ("reasoning_content", "reasoning")
 
@@ -57,7 +58,7 @@ def _turn(message: Message, dialect: Dialect) -> dict[str, Any]:
             {
                 "id": c.id,
                 "type": "function",
-                "function": {"name": c.name, "arguments": exact.dumps(c.arguments).decode()},
+                "function": {"name": c.name, "arguments": json.dumps(c.arguments).decode()},
             }
             for c in message.tool_calls
         ]
@@ -77,7 +78,7 @@ def _turn(message: Message, dialect: Dialect) -> dict[str, Any]:
 def read_reply(data: bytes) -> Reply | None:
     """The reply in a response's body, or None if the body is anything else."""
     try:
-        body = exact.loads(data)
+        body = json.loads(data)
         choice = body["choices"][0]
         if body.get("error") or choice.get("error"):
             return None
@@ -88,7 +89,7 @@ def read_reply(data: bytes) -> Reply | None:
         counts = body.get("usage") or {}
         cost = counts.get("cost")
         return Reply(
-            _message(said),
+            _message(said, _logprobs(choice)),
             "refusal" if said.get("refusal") else finish,
             _usage(counts),
             cost if isinstance(cost, int | float) else None,
@@ -97,19 +98,22 @@ def read_reply(data: bytes) -> Reply | None:
         return None
 
 
-def _message(said: dict[str, Any]) -> Message:
+def _message(said: dict[str, Any], logprobs: tuple[Token, ...]) -> Message:
     text, reasoning = split_blocks(said.get("content"))
     extra = {key: said[key] for key in _RETURNED if said.get(key)}
     if reasoning:
         extra["content"] = said["content"]
     for key in _REASONING:
         if isinstance(said.get(key), str) and said[key]:
-            reasoning, extra[key] = said[key], True  # True stands for the message's own reasoning
+            reasoning = said[key]  # True stands for the message's own reasoning
+            extra[key] = True
         elif said.get(key) == "" and said.get("tool_calls"):  # DeepSeek wants even that back
             extra[key] = ""
-    calls, ids = [], set()
+    calls = []
+    ids = set()
     for sent in said.get("tool_calls") or ():
-        function, id = sent["function"], sent.get("id")
+        function = sent["function"]
+        id = sent.get("id")
         id = None if not id or id in ids else str(id)
         ids.add(id)
         calls.append(tool_call(str(function.get("name") or ""), function.get("arguments"), id))
@@ -118,17 +122,29 @@ def _message(said: dict[str, Any]) -> Message:
     text = text or said.get("refusal") or ""
     if not isinstance(text, str):
         raise TypeError("the content is not text")
-    return Message("assistant", text, reasoning or None, tuple(calls), extra=extra or None)
+    return Message(
+        "assistant", text, reasoning or None, tuple(calls), extra=extra or None, logprobs=logprobs
+    )
+
+
+def _logprobs(choice: dict[str, Any]) -> tuple[Token, ...]:
+    def pair(sent: dict[str, Any]) -> tuple[str, float]:
+        logprob = sent["logprob"]
+        return str(sent["token"]), _IMPOSSIBLE if logprob is None else max(logprob, _IMPOSSIBLE)
+
+    return tuple(
+        Token(*pair(sent), top=tuple(map(pair, sent.get("top_logprobs") or ())))
+        for sent in (choice.get("logprobs") or {}).get("content") or ()
+    )
 
 
 def _usage(counts: dict[str, Any]) -> Usage | None:
-    given, made = counts.get("prompt_tokens"), counts.get("completion_tokens")
+    given = counts.get("prompt_tokens")
+    made = counts.get("completion_tokens")
     if given is None or made is None or not (given or made):
         return None
-    cache, detail = (
-        counts.get("prompt_tokens_details") or {},
-        counts.get("completion_tokens_details") or {},
-    )
+    cache = counts.get("prompt_tokens_details") or {}
+    detail = counts.get("completion_tokens_details") or {}
     # Some servers bill thinking but leave it out of the completion's count.
     made = max(int(made), int(counts.get("total_tokens") or 0) - int(given))
     return Usage(

@@ -146,7 +146,8 @@ def _read(caller: Path, name: str | os.PathLike[str]) -> Files:
         raise InputError(f"The starting files hold {caller.name}. Give them a folder of their own.")
     files = {}
     for path in folder.rglob("*"):
-        inner, is_folder = path.relative_to(folder), path.is_dir() and not path.is_symlink()
+        inner = path.relative_to(folder)
+        is_folder = path.is_dir() and not path.is_symlink()
         if not (is_folder or path.is_file()):
             raise InputError(f"The starting file {path} is no plain file or folder. Put one there.")
         if "__pycache__" not in inner.parts:

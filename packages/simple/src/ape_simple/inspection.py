@@ -28,7 +28,8 @@ def variables(function: Callable[..., Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     bodies = [body] if (body := _body(function)) else []
     for body in bodies:
-        code, known = body.__code__, body.__globals__
+        code = body.__code__
+        known = body.__globals__
         own = {name: known[name] for name in _traits(code).globals if name in known}
         for name, cell in zip(code.co_freevars, body.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # it has no value yet

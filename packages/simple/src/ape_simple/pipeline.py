@@ -12,8 +12,7 @@ from ape.checker import Checker, CheckResult
 from ape.config import Config
 from ape.data import DataModel
 from ape.errors import Fault, InputError
-from ape.folder import Folder
-from ape.parts import blamed
+from ape.plugins import Folder
 from ape.tool import Tool
 from ape_simple.asking import Work
 from ape_simple.problem import Problem
@@ -64,7 +63,7 @@ def schema(config: Config, folder: Folder) -> type[Row]:
     path = Path(config.data.path)
     if "." in path.stem or (folder.path / path.stem / "__init__.py").exists():
         raise InputError(f"{path} cannot be imported by its name. Rename it, with no further dot.")
-    with blamed(folder, f"[{path}]"), collecting() as suite:
+    with folder.reporting(f"[{path}]"), collecting() as suite:
         module = folder.module(path.stem)
         if any(value is module for value in vars(module).values()):
             raise InputError(f"It hides the module {path.stem!r} that it imports. Rename it.")
@@ -107,7 +106,7 @@ async def tools(attempt: Attempt) -> list[Tool]:
     from ape_workspace import workspace_of
     from ape_workspace.tools import Bash, Editor
 
-    await workspace_of(attempt, files=files)
+    await workspace_of(attempt, files=files, resumable=True)
     enter = attempt.after_solving.enter_async_context
     return [*await enter(Bash(attempt)), *await enter(Editor(attempt))]
 

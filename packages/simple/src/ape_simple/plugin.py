@@ -4,7 +4,7 @@ from ape.hooks import Component, Components, hookimpl
 
 
 def _part(target: str, summary: str, name: str = "one-line") -> Components:
-    return [Component(name, f"ape_simple.pipeline:{target}", summary)]
+    return [Component(name, f"ape_simple.pipeline:{target}", summary, revision=1)]
 
 
 @hookimpl

@@ -11,7 +11,8 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from ape.checker import CheckResult, Failed, Passed
-from ape.errors import Fault, InputError, describe, shorten
+from ape.errors import Fault, InputError, describe
+from ape.text import shorten
 from ape_simple import inspection
 from ape_simple.asking import CALL, Call, Question, Work, sandboxed
 from ape_simple.value import tries
@@ -26,8 +27,11 @@ class Problem:
     def __init__(
         self, name: str, function: Callable[[], Any], weight: float, caller: FrameType
     ) -> None:
-        self.name, self.weight, self._function = name, weight, function
-        self.code, self.line = caller.f_code, caller.f_lineno
+        self.name = name
+        self.weight = weight
+        self._function = function
+        self.code = caller.f_code
+        self.line = caller.f_lineno
         """Where it was defined."""
         self._variables = inspection.variables(function)
 
@@ -116,7 +120,8 @@ class Problem:
         return Passed() if result == 1 else Failed(score=float(result))
 
     def _explain(self, error: BaseException) -> str:
-        file, text = self.code.co_filename, shorten(describe(error), 1000)
+        file = self.code.co_filename
+        text = shorten(describe(error), 1000)
         frames = traceback.walk_tb(error.__traceback__)
         lines = [line for frame, line in frames if frame.f_code.co_filename == file]
         return f"{text} ({Path(file).name}, line {lines[-1]})" if lines else text

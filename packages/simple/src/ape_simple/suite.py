@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, TypedDict, overload
 
 from ape.checker import CheckResult, Failed, Passed
-from ape.errors import InputError, Unparsed, suggest
+from ape.errors import InputError, Unparsed
 from ape.messages import visible_text
+from ape.text import suggest
 from ape_graders.adapters import tags
 from ape_simple.asking import Work
 from ape_simple.guarded import guarded
@@ -38,7 +39,8 @@ class Suite(dict[str, Problem]):
 
     def setup_problem(self, workdir: Folder, problem_id: str = "") -> str:
         """Lay out the starting files of one problem, or of all, and give the task as text."""
-        folder, tasks = _workspace(workdir), []
+        folder = _workspace(workdir)
+        tasks = []
         for problem in self.chosen(problem_id):
             prompt, files = problem.question
             if files is not None:
@@ -50,7 +52,8 @@ class Suite(dict[str, Problem]):
 
     def grade(self, workdir: Folder, transcript: str, problem_id: str = "") -> Grade:
         """Grade one problem, or all. A transcript without tags is itself the answer."""
-        problems, folder = self.chosen(problem_id), _workspace(workdir)
+        problems = self.chosen(problem_id)
+        folder = _workspace(workdir)
         results = {p.name: _judge(p, transcript, folder) for p in problems}
         scores = {name: r.score or float(isinstance(r, Passed)) for name, r in results.items()}
         total = sum(p.weight for p in problems)
@@ -80,7 +83,8 @@ class Suite(dict[str, Problem]):
 _ALL = Suite()
 _LOADING: ContextVar[Suite] = ContextVar("loading")
 
-setup_problem, grade = _ALL.setup_problem, _ALL.grade
+setup_problem = _ALL.setup_problem
+grade = _ALL.grade
 
 
 @contextmanager

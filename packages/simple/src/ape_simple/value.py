@@ -11,8 +11,8 @@ from fractions import Fraction
 from numbers import Rational, Real
 from typing import Any
 
-from ape import exact
-from ape.errors import shorten
+from ape import json
+from ape.text import shorten
 from ape_graders.numbers import value_of
 
 _WRAPPED = re.compile(r"(\*\*|[`\"'$])(.+)\1|\\boxed\{(.+)\}", re.S)
@@ -70,11 +70,12 @@ class Value(str):
             items = _items(self, "[]", "()")
             return len(items) == len(other) and all(map(operator.eq, items, other))
         if isinstance(other, set | frozenset):
-            items, wanted = _items(self, "[]", "()", "{}"), list(other)
+            items = _items(self, "[]", "()", "{}")
+            wanted = list(other)
             return all(item in wanted for item in items) and all(item in items for item in wanted)
         if isinstance(other, dict):
             with suppress(ValueError):
-                return bool(exact.loads(_plain(self)) == other)
+                return bool(json.loads(_plain(self)) == other)
         if (number := self._exact()) is None:
             return self._equals(str(other))  # such as a date
         if isinstance(other, Rational | Decimal):
@@ -135,7 +136,8 @@ def tries(text: str) -> Iterator[Value]:
 
 def _keys(text: str) -> Iterator[Hashable]:
     yield text
-    plain, value = _plain(text), Value(text)
+    plain = _plain(text)
+    value = Value(text)
     keys: list[Hashable] = [plain, plain.lower(), plain.upper(), plain.title(), plain.capitalize()]
     if (number := value._exact()) is not None:
         keys += [number, float(number) if abs(number) < 1e308 else None]
@@ -162,7 +164,8 @@ def _items(text: str, *brackets: str) -> list[Value]:
     text = text[1:-1] if text[:1] + text[-1:] in brackets else text
     if not text.strip():
         return []
-    depth, cuts = 0, [-1]
+    depth = 0
+    cuts = [-1]
     for found in re.finditer(r"[][(){},]", text):
         depth += (found[0] in "[({") - (found[0] in "])}")
         if found[0] == "," and not depth:

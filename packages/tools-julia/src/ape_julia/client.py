@@ -7,8 +7,10 @@ from typing import Any, Self
 import aiohttp
 from yarl import URL
 
-from ape import exact, limits
-from ape.errors import Fault, describe, shorten
+from ape import json
+from ape.errors import Fault, describe
+from ape.model import MAX_REPLY
+from ape.text import shorten
 from ape.tool import ToolError
 from ape_julia.protocol import PORT, Call, Outcome
 
@@ -39,18 +41,18 @@ class Client:
                 return
             _, body = await self._request("GET", "/health", None, min(seconds, _HEALTH_SECONDS))
             try:
-                self.turn = asyncio.Semaphore(max(exact.loads(body)["julia_workers"], 1))
+                self.turn = asyncio.Semaphore(max(json.loads(body)["julia_workers"], 1))
             except (ValueError, TypeError, KeyError):  # not ours, so see whether it runs Julia
                 await self.execute(Call(code="1", timeout=min(seconds, _HEALTH_SECONDS)), seconds)
             self._up = True
 
     async def execute(self, call: Call, seconds: float) -> Outcome:
         """Run code, waiting at most `seconds` for the answer."""
-        status, body = await self._request("POST", "/execute", exact.dumps(call), seconds)
+        status, body = await self._request("POST", "/execute", json.dumps(call), seconds)
         if status == 413:
             raise ToolError("The code is too long.")
         try:
-            return Outcome.model_validate(exact.loads(body))
+            return Outcome.model_validate(json.loads(body))
         except ValueError:
             text = shorten(body.decode(errors="replace"), 200)
             raise self._outage(f"HTTP {status}: {text}") from None
@@ -70,7 +72,7 @@ class Client:
                 answer = bytearray()
                 async for chunk in response.content.iter_any():
                     answer += chunk
-                    if len(answer) > limits.REPLY:
+                    if len(answer) > MAX_REPLY:
                         raise ToolError("The code printed too much.")
                 return response.status, bytes(answer)
         except TimeoutError:

@@ -5,7 +5,9 @@ from ape.hooks import Component, Components, hookimpl
 
 @hookimpl
 def ape_tool() -> Components:
-    yield Component("julia", "ape_julia.tool:Julia", "Runs the model's Julia code on a server")
+    yield Component(
+        "julia", "ape_julia.tool:Julia", "Runs the model's Julia code on a server", revision=1
+    )
 
 
 @hookimpl

@@ -10,7 +10,8 @@ from ape_julia.worker import Gone, Launcher, Worker
 
 class Pool:
     def __init__(self, launcher: Launcher, size: int) -> None:
-        self._launcher, self.size = launcher, size
+        self._launcher = launcher
+        self.size = size
         self._idle: asyncio.Queue[tuple[Worker | Fault, asyncio.Event]] = asyncio.Queue()
         self._fault: Fault | None = None
         self._first = [asyncio.Event() for _ in range(size)]

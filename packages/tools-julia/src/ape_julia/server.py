@@ -9,9 +9,9 @@ from contextlib import AsyncExitStack
 from aiohttp import web
 from pydantic import ValidationError
 
-from ape import exact
+from ape import json
 from ape.errors import Fault, InputError
-from ape.terminal import say
+from ape.text import say
 from ape_julia.pool import Pool
 from ape_julia.protocol import Call
 
@@ -73,7 +73,7 @@ def _application(pool: Pool, local: bool) -> web.Application:
         if request.content_type != "application/json":
             return _json({"error": "Send Content-Type: application/json."}, 415)
         try:
-            call = Call.model_validate(exact.loads(await request.read()))
+            call = Call.model_validate(json.loads(await request.read()))
         except ValidationError as error:
             problem = error.errors()[0]
             return _json({"error": f"{next(iter(problem['loc']), 'body')}: {problem['msg']}"}, 400)
@@ -87,7 +87,7 @@ def _application(pool: Pool, local: bool) -> web.Application:
 
 
 def _json(value: object, status: int = 200) -> web.Response:
-    return web.Response(body=exact.dumps(value), status=status, content_type="application/json")
+    return web.Response(body=json.dumps(value), status=status, content_type="application/json")
 
 
 def _is_local(host: str) -> bool:

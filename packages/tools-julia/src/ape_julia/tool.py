@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field, ValidationError
 
 from ape.attempt import Attempt
-from ape.errors import InputError, shorten
+from ape.errors import InputError
+from ape.text import shorten
 from ape_julia.client import Client
 from ape_julia.protocol import PORT, TIMEOUT, Call, Seconds
 
@@ -25,6 +26,7 @@ class Julia:
     """APE makes one for each attempt. They share the run's connection."""
 
     name = "execute_julia_code"
+    on_resume = "recall"  # each call starts clean, so there is no state to get back
 
     def __init__(
         self,
@@ -48,7 +50,8 @@ class Julia:
             key = problem["loc"][0]
             fix = "Give a host name or an address alone" if key == "server_ip" else problem["msg"]
             raise InputError(f"{key} = {problem['input']!r}: {fix}.") from None
-        self._attempt, self._settings = attempt, settings
+        self._attempt = attempt
+        self._settings = settings
         response = settings.response_timeout
         self._execution = settings.execution_timeout or min(
             TIMEOUT, 0.9 * (response or 2 * TIMEOUT)
@@ -65,7 +68,7 @@ class Julia:
         self._client = await self._attempt.engine.resource(
             (Client, address), lambda: Client(*address)
         )
-        with self._attempt.clock:
+        with self._attempt.clock.paused():
             await self._client.check(self._response)
         return self
 
@@ -78,7 +81,7 @@ class Julia:
         Each call starts clean: no variable, function, import or file is kept from an earlier one.
         """
         async with AsyncExitStack() as held:
-            with self._attempt.clock:
+            with self._attempt.clock.paused():
                 await held.enter_async_context(self._client.turn)
             call = Call(code=code, timeout=self._execution)
             outcome = await self._client.execute(call, self._response)

@@ -9,14 +9,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from ape.errors import Fault, InputError, shorten
+from ape.errors import Fault, InputError
+from ape.text import shorten
 from ape_julia.protocol import Call, Outcome
 from ape_workspace import Sandbox
 
 _SCRIPTS = Path(__file__).with_name("julia")
 _FLOOD = 10_000_000
 _KEPT = 100_000
-_START_SECONDS, _ANSWER_SECONDS = 300, 30
+_START_SECONDS = 300
+_ANSWER_SECONDS = 30
 
 
 class Gone(Exception):
@@ -26,12 +28,14 @@ class Gone(Exception):
 class Worker:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout
-        self._input, self._output = process.stdin, process.stdout
+        self._input = process.stdin
+        self._output = process.stdout
         self._token: bytes | None = None
 
     async def execute(self, call: Call) -> Outcome:
         """Run a call, after a `reset`. Raises `Gone` only if the code never started."""
-        mark, code = _random_mark(), call.code.encode()
+        mark = _random_mark()
+        code = call.code.encode()
         self._send(b"%s%010d%s" % (mark, len(code), code))
         await self._expect(mark)
         try:

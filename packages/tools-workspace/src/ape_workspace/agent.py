@@ -7,10 +7,11 @@ from typing import Any
 
 from ape.attempt import Attempt
 from ape.config import Config
-from ape.errors import Fault, InputError, shorten, suggest
+from ape.errors import Fault, InputError
 from ape.messages import Message, last_said
-from ape.parts import find
+from ape.plugins import Folder
 from ape.record import Usage
+from ape.text import shorten, suggest
 from ape_workspace.agent_command import PRESETS, beside_config, digest_of, from_host
 from ape_workspace.process import Result
 from ape_workspace.sandbox import Sandbox
@@ -38,6 +39,7 @@ class Agent:
     def __init__(
         self,
         config: Config,
+        folder: Folder,
         preset: str | None = None,
         command: str | list[str] | None = None,
         arguments: list[str] | None = None,
@@ -52,7 +54,9 @@ class Agent:
             raise InputError("[solver] arguments must be a list, to add to a list or a preset.")
         if delivery != "prompt" and "." not in delivery:
             raise InputError(f'[solver] delivery is "prompt" or a file\'s name, not {delivery!r}.')
-        self._config, self._delivery, self._reader = config, delivery, reader
+        self._config = config
+        self._delivery = delivery
+        self._read = reader and folder.find("adapter", reader, "[solver] reader")
         self._settings = settings_of(config, network=network, env=env)
         self._variables: dict[str, str] = {}
         words = ["bash", "-c", command] if isinstance(command, str) else command
@@ -69,7 +73,8 @@ class Agent:
     def _preset(self, name: str) -> list[str]:
         if name not in PRESETS:
             raise InputError(f"[solver] preset = {name!r} is unknown. {suggest(name, PRESETS)}")
-        preset, model = PRESETS[name], self._config.model.name
+        preset = PRESETS[name]
+        model = self._config.model.name
         if not (self._settings.network and self._settings.env):
             raise InputError(
                 f"{name} must reach its provider. Under [workspace] write network = true and "
@@ -79,18 +84,18 @@ class Agent:
         return [*preset.command.split(), *(["--model", model] if model else [])]
 
     async def prepare(self, attempt: Attempt) -> None:
-        """Find a missing program, reader or git before any attempt is made."""
-        self._find_reader(attempt)
+        """Find a missing program or git before any attempt is made."""
         await self._set_up(attempt)
 
     async def __call__(self, attempt: Attempt) -> str:
-        with attempt.clock:
+        with attempt.clock.paused():
             workspace, sandbox, program, task = await self._set_up(attempt)
         command = [program, *self._command[1:]]
         values = {"{model}": self._config.model.name, "{prompt}": task}
         stdin = "" if "{prompt}" in command else task
         attempt.note("folder", sandbox.inside(workspace.path))
-        attempt.doing, result = "agent", Result()
+        attempt.activity = "agent"
+        result = Result()
         try:
             argv = [values.get(word, word) for word in command]
             await workspace.run(argv, sandbox, stdin=stdin, timeout=_NO_LIMIT, result=result)
@@ -117,7 +122,8 @@ class Agent:
 
     @asynccontextmanager
     async def _sandbox(self, workspace: Workspace) -> AsyncIterator[tuple[Sandbox, str]]:
-        settings, program = self._settings, self._command[0]
+        settings = self._settings
+        program = self._command[0]
         changes: dict[str, Any] = {
             "network": settings.network,
             "env": settings.env,
@@ -136,29 +142,27 @@ class Agent:
             sandbox = await workspace.sandbox(**changes)
         yield sandbox, program
 
-    def _find_reader(self, attempt: Attempt) -> Any:
-        folder = attempt.engine.benchmark.folder
-        return self._reader and find(folder, "adapter", self._reader, "[solver] reader")
-
     def _keep(self, attempt: Attempt, result: Result) -> str | None:
         """Put the output into the transcript. Gives the reason, if it is not fit to grade."""
         stopped = result.limit == "cancelled"
-        failure, finished, usage = None, False, Usage(1, 0, 0, unpriced_calls=1)
-        if read := self._find_reader(attempt):
+        failure = None
+        finished = False
+        usage = Usage(1, 0, 0, unpriced_calls=1)
+        if self._read:
             try:
-                trace = read(result.stdout.encode())
+                trace = self._read(result.stdout.encode())
             except InputError as error:
                 attempt.note("output", shorten(result.stdout, 30_000))
                 failure = None if stopped else str(error)
             else:
                 attempt.transcript += [m for m in trace.messages if m.kind != "folder"]
-                failure, finished = trace.failure, trace.finished
+                failure = trace.failure
+                finished = trace.finished
                 usage = trace.usage if trace.usage.calls else usage
         else:
             attempt.add(Message("assistant", result.stdout))
         attempt.steps = sum(message.role == "assistant" for message in attempt.transcript)
-        attempt.usage.add(usage)
-        attempt.engine.governor.spend(usage)
+        attempt.spend(usage)
         said = result.stderr.strip()
         if said:
             attempt.note("stderr", shorten(said, 30_000))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ape.config import Config
 from ape.errors import InputError
-from ape.fingerprint import fingerprint
+from ape.identity import finished_digest
 from ape_workspace.settings import settings_of
 
 
@@ -36,7 +36,8 @@ PRESETS = {
 
 def beside_config(command: Sequence[str], config: Config) -> tuple[list[str], list[str]]:
     """The command with each file that lies beside the config made absolute, and those paths."""
-    folder, fixture = config.folder, settings_of(config).fixture
+    folder = config.folder
+    fixture = settings_of(config).fixture
 
     def is_own(word: str) -> bool:
         if word.startswith("./"):
@@ -52,7 +53,7 @@ def digest_of(paths: Sequence[str]) -> str | None:
     """A digest of what these files hold. A folder is left out, since it may hold the results."""
     files = [path for path in map(Path, paths) if path.is_file()]
     parts = b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)
-    return fingerprint(hashlib.sha256(parts)) if files else None
+    return finished_digest(hashlib.sha256(parts)) if files else None
 
 
 def from_host(program: str) -> tuple[str, dict[str, Any]]:
@@ -62,7 +63,8 @@ def from_host(program: str) -> tuple[str, dict[str, Any]]:
         raise InputError(f"The agent's program {program!r} is not installed, or not on the PATH.")
     path = Path(found).resolve()
     packages = [parent for parent in path.parents if parent.name == "node_modules"]
-    readable, folders = [packages[-1] if packages else path], [Path(sys.executable).parent]
+    readable = [packages[-1] if packages else path]
+    folders = [Path(sys.executable).parent]
     if packages and (node := shutil.which("node")):
         readable.append(Path(node).resolve())
         folders.append(readable[-1].parent)

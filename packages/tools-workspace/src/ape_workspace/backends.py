@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ape import exact
+from ape import json
 from ape.errors import InputError
 from ape_workspace.settings import Settings
 
@@ -56,7 +56,9 @@ class Launch:
     """How to start one command, and how to end it with all its children. This one is unconfined."""
 
     def __init__(self, plan: Plan, command: Sequence[str], folder: Path) -> None:
-        self.plan, self.argv, self.cwd = plan, list(command), folder
+        self.plan = plan
+        self.argv = list(command)
+        self.cwd = folder
         self.env = plan.env
         self.pass_fds: tuple[int, ...] = ()
 
@@ -105,10 +107,11 @@ class Bubblewrap(Launch):
         """The host's id for the sandbox's process 1."""
         with open(self._info, "rb") as info:
             text = info.read()
-        return int(exact.loads(text)["child-pid"]) if text.endswith(b"}\n") else None
+        return int(json.loads(text)["child-pid"]) if text.endswith(b"}\n") else None
 
     def excess(self) -> str | None:
-        settings, proc = self.plan.settings, f"/proc/{self._first}/root/proc"
+        settings = self.plan.settings
+        proc = f"/proc/{self._first}/root/proc"
         try:
             if os.path.samefile(proc, "/proc"):  # it is still being set up
                 return None
@@ -132,8 +135,10 @@ class Bubblewrap(Launch):
 
 class Container(Launch):
     def __init__(self, plan: Plan, command: Sequence[str], folder: Path | None) -> None:
-        settings, self._name = plan.settings, f"ape-{secrets.token_hex(8)}"
-        memory, scratch = f"{settings.memory_mb}m", f"exec,mode=1777,size={settings.memory_mb}m"
+        settings = plan.settings
+        self._name = f"ape-{secrets.token_hex(8)}"
+        memory = f"{settings.memory_mb}m"
+        scratch = f"exec,mode=1777,size={settings.memory_mb}m"
         fixed = f"""run --rm --interactive --pull never --name {self._name} --log-driver none
             --read-only --cap-drop ALL --security-opt no-new-privileges --security-opt label=disable
             --memory {memory} --memory-swap {memory} --pids-limit {settings.max_processes}

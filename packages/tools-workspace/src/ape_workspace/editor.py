@@ -47,7 +47,8 @@ def create(path: Path, text: str) -> str:
 def replace(path: Path, old: str, new: str) -> str:
     text = _read(path)
     if old not in text or "\n" not in old:
-        old, new = _with_endings_of(text, old), _with_endings_of(text, new)
+        old = _with_endings_of(text, old)
+        new = _with_endings_of(text, new)
     at = text.find(old)
     if not old or at < 0:
         raise ToolError("old_str is not in the file. It must match exactly, white space included.")

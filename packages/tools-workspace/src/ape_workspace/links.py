@@ -13,7 +13,8 @@ from ape.errors import Fault
 type Oddity = tuple[str, str]
 _MAX_STEPS = 1000
 # Past these, a folder's files are out of reach of a path, or of a checker that recurses.
-_MAX_DEPTH, _MAX_PATH = 200, 3000 if sys.platform == "linux" else 700
+_MAX_DEPTH = 200
+_MAX_PATH = 3000 if sys.platform == "linux" else 700
 
 
 def confine(root: Path, inside: str, name: str) -> Path | None:
@@ -21,7 +22,8 @@ def confine(root: Path, inside: str, name: str) -> Path | None:
 
     The path that comes back passes through no link.
     """
-    place, steps = root, [name]
+    place = root
+    steps = [name]
     for _ in range(_MAX_STEPS):  # links can go in a circle
         if not steps:
             return place
@@ -30,7 +32,8 @@ def confine(root: Path, inside: str, name: str) -> Path | None:
             top = next((top for top in (root, inside) if step.is_relative_to(top)), None)
             if top is None:
                 return None
-            place, step = root, step.relative_to(top)
+            place = root
+            step = step.relative_to(top)
         if len(step.parts) != 1:
             steps += reversed(step.parts)
         elif step.name == "..":

@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ape import exact
+from ape import json
 from ape.config import Config
-from ape.registry import installed
+from ape.plugins import installed
 
 # Of /etc, only what programs need to start: the rest holds keys and passwords.
 _SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives /etc/ld.so.cache /etc/passwd
@@ -39,7 +39,7 @@ def private_paths(config: Config | None) -> list[Path]:
     if len(here.parts) > 3 and here.name not in _INTERPRETER:  # a project, as in /usr/src/app
         paths.append(here)
     named = ("LLMBENCH_WORKSPACE", "XDG_CACHE_HOME", "HF_HOME")
-    paths += [Path(os.environ[name]) for name in named if os.environ.get(name)]
+    paths += map(Path, filter(None, map(config.getenv if config else os.getenv, named)))
     # On a cluster's worker the benchmark's folder is a copy, and the original may be there too.
     paths += map(Path, filter(None, os.environ.get("APE_ORIGINAL_PATHS", "").split(os.pathsep)))
     if config:
@@ -57,7 +57,8 @@ def mount_arguments(shown: Iterable[Path], hidden: Iterable[Path]) -> list[str]:
     def inherited(path: Path) -> bool:
         return next((rules[parent] for parent in path.parents if parent in rules), False)
 
-    arguments, covers = [], []
+    arguments = []
+    covers = []
     for path, show in sorted(rules.items()):
         if show == inherited(path):
             continue
@@ -87,10 +88,10 @@ def _pack_paths() -> list[Path]:
     registry = installed()
     kinds = ("benchmark", "dataset", "checker")
     plugins = {
-        entry.plugin.value: entry.plugin for entry in registry.entries if entry.kind in kinds
+        entry.plugin for entry in registry.entries if entry.kind in kinds and entry.plugin.dist
     }
     paths: list[Path] = []
-    for plugin in [*plugins.values(), *(plugin for plugin, _ in registry.broken)]:
+    for plugin in [*plugins, *(plugin for plugin, _ in registry.broken)]:
         if spec := find_spec(plugin.module.partition(".")[0]):
             paths += map(Path, spec.submodule_search_locations or filter(None, [spec.origin]))
         if plugin.dist:
@@ -105,6 +106,6 @@ def _installed_paths(dist: Distribution) -> Iterator[Path]:
     for name in names:
         if not re.search(r"\.dist-info$|\.pth$|^__editable__|^(\.\./)+bin/", name):
             yield Path(str(dist.locate_file(name)))
-    source = urlsplit(exact.loads(dist.read_text("direct_url.json") or "{}").get("url", ""))
+    source = urlsplit(json.loads(dist.read_text("direct_url.json") or "{}").get("url", ""))
     if source.scheme == "file":
         yield Path(unquote(source.path))

@@ -5,13 +5,14 @@ from ape.hooks import Component, Components, hookimpl
 
 @hookimpl
 def ape_tool() -> Components:
-    yield Component("bash", "ape_workspace.tools:Bash", "Runs a command in the sandbox")
-    yield Component("python", "ape_workspace.tools:Python", "Runs Python code in the sandbox")
-    for name in ("editor", "str_replace_editor"):
-        yield Component(name, "ape_workspace.tools:Editor", "Views and edits the workspace's files")
-    yield Component(
-        "workspace", "ape_workspace.tools:WorkspaceTools", "bash, str_replace_editor and python"
-    )
+    for name, attribute, summary in (
+        ("bash", "Bash", "Runs a command in the sandbox"),
+        ("python", "Python", "Runs Python code in the sandbox"),
+        ("editor", "Editor", "Views and edits the workspace's files"),
+        ("str_replace_editor", "Editor", "Views and edits the workspace's files"),
+        ("workspace", "WorkspaceTools", "bash, str_replace_editor and python"),
+    ):
+        yield Component(name, f"ape_workspace.tools:{attribute}", summary, revision=1)
 
 
 @hookimpl
@@ -22,3 +23,8 @@ def ape_section() -> Components:
 @hookimpl
 def ape_solver() -> Components:
     yield Component("agent", "ape_workspace.agent:Agent", "Runs an agent's command in the sandbox")
+
+
+@hookimpl
+def ape_advice(kind: str, name: str) -> str | None:
+    return "Rescoring needs a run made with [workspace] keep = true." if kind == "folder" else None

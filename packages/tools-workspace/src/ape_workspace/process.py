@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from subprocess import PIPE, Popen
 from typing import Any
 
-from ape.errors import Fault, shorten
+from ape.errors import Fault
+from ape.text import shorten
 from ape_workspace.backends import Launch
 
 READY = "sandbox-ready"
@@ -40,7 +41,9 @@ class _Stream:
     """Keeps the start and the end of what is written."""
 
     def __init__(self, size: int) -> None:
-        self.size, self.total, self.data = size, 0, bytearray()
+        self.size = size
+        self.total = 0
+        self.data = bytearray()
 
     def add(self, chunk: bytes) -> None:
         self.total += len(chunk)
@@ -52,7 +55,8 @@ class _Stream:
         if self.total <= self.size:
             return self.data.decode(errors="replace")
         self._cut()
-        gap, half = f"\n[... {self.total - self.size} bytes cut ...]\n".encode(), self.size // 2
+        gap = f"\n[... {self.total - self.size} bytes cut ...]\n".encode()
+        half = self.size // 2
         return (self.data[:half] + gap + self.data[half:]).decode(errors="replace")
 
     def _cut(self) -> None:
@@ -89,7 +93,8 @@ def run_to_end(
             if not exchange.step(0):
                 break
     result.code = process.returncode if process.returncode >= 0 else 128 - process.returncode
-    result.stdout, result.stderr = exchange.out.text(), exchange.err.text()
+    result.stdout = exchange.out.text()
+    result.stderr = exchange.err.text()
     result.cut = any(stream.total > stream.size for stream in (exchange.out, exchange.err))
     if not exchange.ready and result.limit != "cancelled":
         said = shorten(exchange.before.decode(errors="replace").strip(), 1000)
@@ -103,9 +108,12 @@ class _Exchange:
 
     def __init__(self, process: "Popen[bytes]", stdin: bytes, size: int) -> None:
         assert process.stdin and process.stdout and process.stderr
-        self.out, self.err = _Stream(size), _Stream(size)
-        self.ready, self.before = False, b""
-        self._stdin, self._unsent = process.stdin, memoryview(stdin)
+        self.out = _Stream(size)
+        self.err = _Stream(size)
+        self.ready = False
+        self.before = b""
+        self._stdin = process.stdin
+        self._unsent = memoryview(stdin)
         self.selector = selectors.PollSelector()
         os.set_blocking(self._stdin.fileno(), False)
         self.selector.register(self._stdin, selectors.EVENT_WRITE)

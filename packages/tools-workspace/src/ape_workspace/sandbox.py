@@ -13,7 +13,7 @@ from typing import Any
 
 from ape.config import Config
 from ape.errors import Fault, InputError
-from ape.threads import Lane
+from ape.tool import WorkerThread
 from ape_workspace import links
 from ape_workspace.backends import (
     OPT_OUT,
@@ -47,7 +47,9 @@ class Sandbox:
     ) -> None:
         self.settings = settings = settings_of(config, **changes)
         self.backend, self._program = choose_backend(settings.sandbox)
-        self._config, self._variables, self._checked = config, dict(variables or {}), False
+        self._config = config
+        self._variables = dict(variables or {})
+        self._checked = False
         self._contained = self.backend in ("podman", "docker")
         self.python = "python3" if self._contained else sys.executable
         """The interpreter, as a command names it."""
@@ -101,17 +103,18 @@ class Sandbox:
 
     async def arun(self, command: Command, folder: Path | None = None, **options: Any) -> Result:
         """`run`, for async code. Cancelling it kills the command, and waits for that."""
-        lane, cancelled = Lane(), threading.Event()
+        thread = WorkerThread()
+        cancelled = threading.Event()
         try:
-            return await lane.run(
+            return await thread.run(
                 partial(self.run, command, folder, cancelled=cancelled, **options)
             )
         except asyncio.CancelledError:
             cancelled.set()
-            await lane.run(int)  # a lane takes its calls in turn
+            await thread.run(int)  # it takes its calls in turn
             raise
         finally:
-            lane.close()
+            thread.close()
 
     @asynccontextmanager
     async def spawn(
@@ -143,7 +146,8 @@ class Sandbox:
 
     @contextmanager
     def _launch(self, command: Command, folder: Path | None, first: str) -> Iterator[Launch]:
-        settings, plan = self.settings, self._plan
+        settings = self.settings
+        plan = self._plan
         argv = ["bash", "-c", command] if isinstance(command, str) else list(map(str, command))
         limits = {"c": 0, "d": settings.memory_mb * 1024, "f": settings.max_file_mb * 2048}
         script = "".join(f"ulimit -{key} {value} 2>/dev/null; " for key, value in limits.items())
@@ -159,7 +163,8 @@ class Sandbox:
 
     @cached_property
     def _plan(self) -> Plan:
-        settings, base = self.settings, self._config.folder if self._config else Path.cwd()
+        settings = self.settings
+        base = self._config.folder if self._config else Path.cwd()
         readable = [base / Path(name).expanduser() for name in settings.readable]
         hidden = [base / Path(name).expanduser() for name in settings.hidden]
         hidden += [base / Path(settings.parent).expanduser()] if settings.parent else []
@@ -170,7 +175,8 @@ class Sandbox:
             if path.resolve() in map(Path.resolve, hidden):
                 raise InputError(f"[workspace] readable names {path}, which must stay hidden.")
         if self._contained:
-            shown, mounts = readable, _container_mounts(readable, hidden)
+            shown = readable
+            mounts = _container_mounts(readable, hidden)
         else:
             shown = system_paths(settings.network) + readable
             mounts = mount_arguments(shown, hidden)
@@ -185,9 +191,10 @@ class Sandbox:
         # A numeric library reserves memory for each core, so a big machine would hit the limit.
         own |= {"LANG": "C.UTF-8", "OMP_NUM_THREADS": "1"}
         for name in self.settings.env:
-            if name not in os.environ:
+            value = self._config.getenv(name) if self._config else os.getenv(name)
+            if value is None:
                 raise InputError(f"[workspace] env names {name}, which is not set.")
-            own[name] = os.environ[name]
+            own[name] = value
         return own | self._variables
 
 

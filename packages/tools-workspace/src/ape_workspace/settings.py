@@ -2,14 +2,14 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from ape.config import Config, Names, Section
 from ape.errors import InputError
-from ape.fingerprint import fingerprint
-from ape.target import validated
+from ape.identity import Incidental, finished_digest
+from ape.plugins import validated
 
 
 class Settings(Section):
@@ -17,11 +17,11 @@ class Settings(Section):
 
     fixture: str | None = None
     """A folder whose files each workspace starts with."""
-    keep: bool = False
+    keep: Annotated[bool, Incidental] = False
     """Keep each workspace after grading, as `ape rescore` needs."""
-    parent: str | None = None
+    parent: Annotated[str | None, Incidental] = None
     """Where workspaces are made: by default `$LLMBENCH_WORKSPACE`, or beside the results."""
-    folder: str | None = None
+    folder: Annotated[str | None, Incidental] = None
     """For `ape serve`: the one folder of all attempts. It is never emptied or removed."""
     sandbox: Literal["auto", "bubblewrap", "podman", "docker", "none"] = "auto"
     """The backend. `auto` takes the first that is installed. `none` protects nothing."""
@@ -50,13 +50,14 @@ class Settings(Section):
         """A digest of the fixture, so that results from other starting files are not mixed in."""
         if not self.fixture:
             return None
-        root, digest = config.folder / Path(self.fixture).expanduser(), hashlib.sha256()
+        root = config.folder / Path(self.fixture).expanduser()
+        digest = hashlib.sha256()
         for path in sorted(filter(Path.is_file, root.rglob("*"))):
             name = path.relative_to(root)
             if not {".git", "__pycache__"} & set(name.parts):  # these change by being looked at
                 with path.open("rb") as file:
                     digest.update(bytes(name) + hashlib.file_digest(file, "sha256").digest())
-        return fingerprint(digest)
+        return finished_digest(digest)
 
 
 def settings_of(config: Config | None, **changes: Any) -> Settings:

@@ -1,7 +1,6 @@
 """Where the workspaces of a run are made, and when they are removed."""
 
 import asyncio
-import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from ape.config import Config
 from ape.errors import Fault, InputError
 from ape.record import Record
 from ape.results import scan
-from ape.target import slug
+from ape.text import slug
 from ape_workspace import links
 from ape_workspace.sandbox import Sandbox
 from ape_workspace.settings import settings_of
@@ -25,12 +24,15 @@ class Storage:
     """What the workspaces of one run share."""
 
     def __init__(self, config: Config) -> None:
-        self.config, self.settings = config, settings_of(config)
+        self.config = config
+        self.settings = settings_of(config)
         self._results = config.file(config.run.save_file)
         parent = self.settings.parent and self.path(self.settings.parent)
-        self._named = parent or os.environ.get("LLMBENCH_WORKSPACE")
+        self._named = parent or config.getenv("LLMBENCH_WORKSPACE")
         parent = Path(self._named or self._results.with_name("workspaces"))
         self._parent = parent.expanduser().resolve()
+        self.workspaces: dict[Attempt, Any] = {}
+        """The `Workspace` of each attempt under way."""
         self._spared: dict[Path, set[links.Oddity]] = {}
         self._sandboxes: dict[str, asyncio.Future[Sandbox]] = {}
         self._fixtures: set[Path] = set()
@@ -45,7 +47,7 @@ class Storage:
         # An answer that was saved by an earlier run is graded with no tool made, so look now.
         if self._earlier and self._results.is_file():
             for _offset, _size, record in scan(self._results, Record):
-                if record.status != "error" and Path(record.workspace or "") in self._earlier:
+                if record.status.is_final and Path(record.workspace or "") in self._earlier:
                     _remove(Path(record.workspace or ""))
         if not self._named:
             with suppress(OSError):
@@ -91,7 +93,7 @@ class Storage:
     def make(self, attempt: Attempt) -> Path:
         """A new folder, which goes when the attempt no longer needs it."""
         # A rehearsal comes before the output folder may be touched.
-        real = self._named or attempt in attempt.engine.active
+        real = self._named or not attempt.engine.rehearsal
         parent = self._parent if real else Path(tempfile.gettempdir()).resolve()
         name = f"{'' if self.settings.keep else _PASSING}{slug(attempt.id)[-40:]}-{attempt.run}-"
         try:
@@ -103,8 +105,9 @@ class Storage:
         return path
 
     def _release(self, attempt: Attempt, path: Path) -> None:
-        graded = attempt.verdict is not None and attempt.verdict.status != "error"
-        if self.settings.keep if graded else attempt.answer is not None:
+        graded = attempt.verdict is not None and attempt.verdict.status.is_final
+        may_go_on = attempt.answer is not None or attempt.resumable_workspace
+        if self.settings.keep if graded else may_go_on:
             return
         # As a task, it starts after the record has been saved.
         removal = asyncio.ensure_future(asyncio.to_thread(_remove, path))

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from ape.attempt import Attempt
 from ape.errors import Fault, InputError
-from ape.tool import Tool, ToolError, as_tool
+from ape.tool import SchemaCache, Tool, ToolError, function_tool
 from ape_workspace import editor
 from ape_workspace.settings import settings_of
 from ape_workspace.workspace import workspace_of
 
-_SCHEMAS: dict[Any, Any] = {}
+_SCHEMAS: SchemaCache = {}
 # A script comes by stdin, since an argument can hold only 128 kB; the script's own stdin is empty.
 _BASH = ["bash", "-c", 'exec 2>&1; IFS= read -rd "" _script; eval "$_script"']
 
@@ -27,16 +27,16 @@ class WorkspaceTools:
     def __init__(self, attempt: Attempt, **changes: Any) -> None:
         for key in changes.keys() & {"fixture", "keep", "parent", "folder"}:
             raise InputError(f"{key} holds for all tools: write it under [workspace].")
-        self._attempt, self._changes = attempt, changes
+        self._attempt = attempt
+        self._changes = changes
         self._settings = settings_of(attempt.config, **changes)
 
     async def __aenter__(self) -> list[Tool]:
-        self._workspace = await workspace_of(self._attempt)
+        self._workspace = await workspace_of(self._attempt, resumable=True)
         if self.names != Editor.names:
             self._sandbox = await self._workspace.sandbox(**self._changes)
-        return [
-            replace(as_tool(getattr(self, name), _SCHEMAS), literal=True) for name in self.names
-        ]
+        tools = (function_tool(getattr(self, name), _SCHEMAS) for name in self.names)
+        return [replace(tool, literal=True, on_resume="workspace") for tool in tools]
 
     async def __aexit__(self, *_: object) -> None:
         pass
@@ -108,7 +108,8 @@ class WorkspaceTools:
             "processes": f"[stopped: it ran more than {settings.max_processes} processes]",
             "output": "[stopped: too much output]",
         }
-        output, ending = result.stdout + result.stderr, endings[result.limit]
+        output = result.stdout + result.stderr
+        ending = endings[result.limit]
         if output and ending:
             output = output.removesuffix("\n") + "\n"
         return output + ending or "[no output]"

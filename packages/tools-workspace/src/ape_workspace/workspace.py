@@ -19,13 +19,16 @@ class Workspace:
     """An attempt's folder. Get it from `workspace_of`."""
 
     def __init__(self, path: Path, storage: Storage, resumed: bool) -> None:
-        self.path, self._storage, self._resumed = path, storage, resumed
+        self.path = path
+        self._storage = storage
+        self._resumed = resumed
         self.inside = "/workspace"
         """Where commands see it."""
         self.lock = asyncio.Lock()
         """Held while a command runs. Hold it to use a path, lest a link be put in its way."""
         self._spared: set[links.Oddity] = set()
         self._solving = True
+        self._resumable = True
 
     async def sandbox(self, **changes: Any) -> Sandbox:
         """The run's sandbox, checked, with these keys of `[workspace]` changed."""
@@ -77,22 +80,33 @@ async def workspace_of(
     *,
     files: Files | None = None,
     fixture: Path | str | None = None,
+    resumable: bool = False,
 ) -> Workspace:
     """The attempt's workspace, made on first need. `fixture`, then `files`, are copied into it.
 
-    An attempt that was given its folder goes on in it, with nothing copied.
+    An attempt that was given its folder goes on in it, with nothing copied. `resumable` is a
+    promise to write to it only in calls of a tool whose `on_resume` is `workspace`.
     """
     storage = await attempt.engine.resource(Storage, lambda: Storage(attempt.config))
-    settings, resumed = storage.settings, attempt.workspace is not None
-    if Workspace not in attempt.state:
-        given = attempt.workspace or (settings.folder and storage.path(settings.folder))
-        attempt.workspace = given or storage.make(attempt)
-        made = attempt.state[Workspace] = Workspace(attempt.workspace, storage, resumed)
-        made._spared = storage.adopt(given) if given else set()
-        made._solving = attempt.answer is None
-        attempt.after_solving.push_async_callback(made._end_solving)
-        if settings.fixture:
-            await made._fill(settings.fixture, {})
-    workspace: Workspace = attempt.state[Workspace]
+    if attempt not in storage.workspaces:
+        await _open(attempt, storage)
+    workspace: Workspace = storage.workspaces[attempt]
+    workspace._resumable &= resumable and not attempt.engine.rehearsal
     await workspace._fill(fixture, files or {})
+    attempt.resumable_workspace = workspace._resumable
     return workspace
+
+
+async def _open(attempt: Attempt, storage: Storage) -> None:
+    settings = storage.settings
+    # A rehearsal puts no starting files over a client's work.
+    resumed = attempt.workspace is not None or bool(settings.folder and attempt.engine.rehearsal)
+    given = attempt.workspace or (storage.path(settings.folder) if settings.folder else None)
+    attempt.workspace = given or storage.make(attempt)
+    made = storage.workspaces[attempt] = Workspace(attempt.workspace, storage, resumed)
+    attempt.after_grading.callback(storage.workspaces.pop, attempt)
+    made._spared = storage.adopt(given) if given else set()
+    made._solving = attempt.answer is None
+    attempt.after_solving.push_async_callback(made._end_solving)
+    if settings.fixture:
+        await made._fill(settings.fixture, {})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ape import exact
+from ape import json
 from ape.messages import Message, ToolCall, tool_call
 from ape_compliance.trace import NO_STATUS, SUBAGENT, Trace, results_of, text_of
 
@@ -45,7 +45,8 @@ def _add_steps(trace: Trace, document: Json, kind: str | None) -> None:
     # An agent with function calling only talks when it writes a call out.
     native = any(step.get("tool_calls") for step in document["steps"])
     for step in document["steps"]:
-        text, source = text_of(step.get("message")), step["source"]
+        text = text_of(step.get("message"))
+        source = step["source"]
         results = (step.get("observation") or {}).get("results") or []
         if step.get("is_copied_context"):
             trace.note("copied", text)
@@ -80,7 +81,7 @@ def _written_calls(text: str) -> Iterator[tuple[str, Json]]:
         yield name, dict(_PARAMETER.findall(body))
     if '"keystrokes"' in text:
         try:
-            commands = exact.loads(text[text.index("{") : text.rindex("}") + 1])["commands"]
+            commands = json.loads(text[text.index("{") : text.rindex("}") + 1])["commands"]
             yield from [("bash_command", {"keystrokes": c["keystrokes"]}) for c in commands]
         except (ValueError, KeyError, TypeError):
             return  # the agent's own program could not run it either
@@ -101,13 +102,16 @@ def _results(calls: list[ToolCall], results: list[Json]) -> Iterator[Message]:
 
 
 def _result(result: Json, id: str) -> Message:
-    text, extra = text_of(result.get("content")), result.get("extra") or {}
-    failed, code = extra.get("is_error"), extra.get("exit_code")
+    text = text_of(result.get("content"))
+    extra = result.get("extra") or {}
+    failed = extra.get("is_error")
+    code = extra.get("exit_code")
     if failed is None:
         if text.startswith('{"output"'):  # Codex's `shell`
             with suppress(ValueError, KeyError, TypeError):
-                inner = exact.loads(text)
-                text, code = text_of(inner["output"]), inner["metadata"]["exit_code"]
+                inner = json.loads(text)
+                text = text_of(inner["output"])
+                code = inner["metadata"]["exit_code"]
         elif found := _STATUS.match(text) or _LAST_LINE.search(text[-60:]):
             code = found[found.lastindex or 0]
         if code is not None:
@@ -120,7 +124,8 @@ def _result(result: Json, id: str) -> Message:
 
 def to_atif(trace: Trace) -> Json:
     """A trace as an ATIF document. Read again, it is graded the same."""
-    results, steps = results_of(trace.messages), list[Json]()
+    results = results_of(trace.messages)
+    steps = list[Json]()
     for message in trace.messages:
         if message.role == "tool":
             continue

@@ -22,12 +22,16 @@ def recognizes(event: dict[str, Any]) -> bool:
 
 
 def read(events: list[dict[str, Any]]) -> Trace:
-    trace, placed, seen = Trace(format="claude"), False, set()
+    trace = Trace(format="claude")
+    placed = False
+    seen = set()
     # For each agent, the ids and steps of the replies that further lines may still add to.
     unanswered: dict[Any, dict[str, int]] = {}
     unreported: dict[Any, Any] = {}  # each reply's usage, until a result gives the total
     for event in events:
-        kind, message, uuid = event.get("type"), event.get("message"), event.get("uuid")
+        kind = event.get("type")
+        message = event.get("message")
+        uuid = event.get("uuid")
         if not placed and isinstance(event.get("cwd"), str):
             trace.note(FOLDER, event["cwd"])
             placed = True
@@ -50,7 +54,8 @@ def read(events: list[dict[str, Any]]) -> Trace:
                 trace.failure = text_of(content) or str(event.get("error"))
                 trace.note("error", trace.failure)
             else:
-                trace.failure, trace.finished = None, False
+                trace.failure = None
+                trace.finished = False
                 unreported[message.get("id")] = message.get("usage")
                 reply = _reply(blocks, agent and SUBAGENT)
                 _add_reply(trace, reply, message.get("id"), unanswered.setdefault(agent, {}))
@@ -60,7 +65,9 @@ def read(events: list[dict[str, Any]]) -> Trace:
 
 
 def _reply(blocks: Any, kind: str | None) -> Message:
-    text, thinking, calls = "", "", []
+    text = ""
+    thinking = ""
+    calls = []
     for block in blocks:
         match block.get("type"):
             case "tool_use":
@@ -90,7 +97,8 @@ def _add_reply(trace: Trace, reply: Message, id: str | None, unanswered: dict[st
 def _add_results(trace: Trace, blocks: Any, kind: str | None) -> None:
     for block in blocks:
         if block.get("type") == "tool_result":
-            text, failed = text_of(block.get("content")), bool(block.get("is_error"))
+            text = text_of(block.get("content"))
+            failed = bool(block.get("is_error"))
             trace.messages.append(
                 Message("tool", text, tool_call_id=block["tool_use_id"], error=failed, kind=kind)
             )
@@ -100,14 +108,16 @@ def _add_results(trace: Trace, blocks: Any, kind: str | None) -> None:
 
 def _finish(trace: Trace, event: dict[str, Any]) -> None:
     subtype = str(event.get("subtype"))
-    trace.failure, trace.finished = None, True
+    trace.failure = None
+    trace.finished = True
     if event.get("is_error") or subtype.startswith("error"):
         reason = text_of(event.get("result") or event.get("errors") or subtype)
         trace.note("error", reason)
         if not subtype.startswith("error_max_"):  # a limit on turns or dollars is the study's own
             trace.failure = reason
     # `usage` leaves nested agents out, and `modelUsage` does not.
-    usage, models = event.get("usage") or {}, (event.get("modelUsage") or {}).values()
+    usage = event.get("usage") or {}
+    models = (event.get("modelUsage") or {}).values()
     counts = [
         sum(model.get(total, 0) for model in models) or usage.get(own) or 0
         for total, own in _TOKENS.items()

@@ -13,7 +13,8 @@ def recognizes(event: dict[str, Any]) -> bool:
 
 
 def read(events: list[dict[str, Any]]) -> Trace:
-    trace, turn = Trace(format="codex"), 0
+    trace = Trace(format="codex")
+    turn = 0
     running: dict[str, int] = {}
     for event in events:
         kind = event.get("type")
@@ -22,14 +23,16 @@ def read(events: list[dict[str, Any]]) -> Trace:
             # Each turn may number its items from 0 again.
             _add_item(trace, item, f"{turn}-{item.get('id')}", kind == "item.completed", running)
         elif kind == "turn.started":
-            turn, trace.finished = turn + 1, False
+            turn = turn + 1
+            trace.finished = False
         elif kind == "turn.completed":
             usage = event.get("usage") or {}
             sent, received, cached = (
                 usage.get(f"{name}_tokens", 0) for name in ("input", "output", "cached_input")
             )
             trace.spend(sent, received, cached, None)
-            trace.failure, trace.finished = None, True
+            trace.failure = None
+            trace.finished = True
         elif kind in ("turn.failed", "error"):
             error = event.get("error") or event
             reason = str(error.get("message") if isinstance(error, dict) else error)
@@ -41,7 +44,8 @@ def read(events: list[dict[str, Any]]) -> Trace:
 def _add_item(
     trace: Trace, item: dict[str, Any], id: str, done: bool, running: dict[str, int]
 ) -> None:
-    kind, messages = item.get("type"), trace.messages
+    kind = item.get("type")
+    messages = trace.messages
     if kind == "error":
         trace.note("warning", text_of(item.get("message")))
         return
@@ -73,7 +77,8 @@ def _use(item: dict[str, Any]) -> tuple[str, Any, str] | None:
         case "web_search":
             return "web_search", {"query": item.get("query")}, ""
         case "mcp_tool_call":
-            result, error = item.get("result") or {}, item.get("error") or {}
+            result = item.get("result") or {}
+            error = item.get("error") or {}
             output = text_of(error.get("message") or result.get("content"))
             return f"mcp__{item['server']}__{item['tool']}", item.get("arguments"), output
     return None

@@ -4,59 +4,72 @@ from ape.hooks import Component, Components, hookimpl
 
 
 def _here(name: str, target: str, summary: str) -> Component:
-    return Component(name, f"ape.builtin.{target}", summary)
+    return Component(name, f"ape.builtin.{target}", summary, revision=1)
 
 
 @hookimpl
 def ape_dataset() -> Components:
-    yield _here("csv", "csv:read_csv", "A table with a header, by comma, semicolon, tab or bar")
-    yield _here("tsv", "csv:read_csv", "The same reader, for files that end in .tsv")
-    yield _here("jsonl", "jsonl:read_jsonl", "One JSON object on each line")
-    yield _here("ndjson", "jsonl:read_jsonl", "The same reader, for files that end in .ndjson")
+    yield _here(
+        "csv", "datasets.csv:read_csv", "A table with a header, by comma, semicolon, tab or bar"
+    )
+    yield _here("tsv", "datasets.csv:read_csv", "The same reader, for files that end in .tsv")
+    yield _here("jsonl", "datasets.jsonl:read_jsonl", "One JSON object on each line")
+    yield _here(
+        "ndjson", "datasets.jsonl:read_jsonl", "The same reader, for files that end in .ndjson"
+    )
 
 
 @hookimpl
 def ape_schema() -> Components:
-    yield _here("columns", "columns:columns", "A schema from [data] fields, or from the header")
+    yield _here(
+        "columns", "datasets.columns:columns", "A schema from [data] fields, or from the header"
+    )
 
 
 @hookimpl
 def ape_prompt() -> Components:
-    yield _here("mustache", "prompt:mustache", "A mustache template, without HTML escaping")
+    yield _here(
+        "mustache", "prompts.template:Mustache", "A mustache template, without HTML escaping"
+    )
 
 
 @hookimpl
 def ape_model() -> Components:
-    yield _here("langchain", "langchain:LangChainModel", "Wraps a chat model named by its class")
-    yield _here("anthropic", "langchain:anthropic", "Claude, through langchain-anthropic")
-    yield _here("google", "langchain:google", "Gemini, through langchain-google-genai")
-    yield _here("replay", "replay:Replay", "Answers made elsewhere, from JSONL of id and answer")
+    yield _here(
+        "replay", "models.replay:Replay", "Answers made elsewhere, from JSONL of id and answer"
+    )
     yield Component("scripted", "ape.testing:ScriptedModel", "Fixed replies, for offline tests")
 
 
 @hookimpl
 def ape_middleware() -> Components:
-    yield _here("compaction", "compaction:Compaction", "Keeps the history within the window")
-    yield _here("error_summary", "error_summary:ErrorSummary", "Summarizes long tool errors")
-    yield _here("reformat", "reformat:Reformat", "Asks again when an answer does not parse")
+    yield _here(
+        "compaction", "middleware.compaction:Compaction", "Keeps the history within the window"
+    )
+    yield _here(
+        "error_summary", "middleware.error_summary:ErrorSummary", "Summarizes long tool errors"
+    )
+    yield _here(
+        "reformat", "middleware.reformat:Reformat", "Asks again when an answer does not parse"
+    )
 
 
 @hookimpl
 def ape_solver() -> Components:
-    yield _here("chat", "chat:Chat", "Calls the model and its tools until it answers")
+    yield _here("chat", "solvers.chat:Chat", "Calls the model and its tools until it answers")
 
 
 @hookimpl
 def ape_adapter() -> Components:
-    yield _here("text", "text:text", "The answer as it is, without surrounding space")
+    yield _here("text", "adapters.text:text", "The answer as it is, without surrounding space")
 
 
 @hookimpl
 def ape_sink() -> Components:
-    yield _here("logs", "logs:Logs", "Writes run.log and sessions.log")
-    yield _here("dashboard", "display:display", "Live in a terminal, plain lines in a pipe")
+    yield _here("logs", "sinks.logs:Logs", "Writes run.log and sessions.log")
+    yield _here("dashboard", "sinks.display:display", "Live in a terminal, plain lines in a pipe")
 
 
 @hookimpl
 def ape_executor() -> Components:
-    yield Component("local", "ape.engine:Engine", "Runs attempts in this process")
+    yield Component("local", "ape.host:Engine", "Runs attempts in this process")

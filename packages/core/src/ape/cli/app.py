@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from ape._plugins.registry import installed
 from ape.cli.list_plugins import list_plugins
 from ape.cli.run import rescore, run
 from ape.errors import InputError, Stopped
-from ape.registry import installed
-from ape.terminal import say
+from ape.text import say
 
 _STYLE: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
 

@@ -1,14 +1,14 @@
 """`ape list-plugins`."""
 
-from importlib.metadata import EntryPoint
 from typing import Annotated, Any
 
 import typer
 
+from ape._plugins.registry import Entry, Plugin, installed
+from ape.commands import JsonOption, say_json
 from ape.errors import InputError
 from ape.hooks import KINDS
-from ape.registry import Entry, installed, package_of
-from ape.terminal import JsonOption, say, say_json
+from ape.text import say
 
 
 def list_plugins(
@@ -36,8 +36,8 @@ def list_plugins(
         say("  ".join([*(row[key].ljust(widths[key]) for key in columns), last]))
 
 
-def _origin(plugin: EntryPoint) -> dict[str, Any]:
-    return {"package": package_of(plugin), "version": plugin.dist.version if plugin.dist else ""}
+def _origin(plugin: Plugin) -> dict[str, Any]:
+    return {"package": plugin.package, "version": plugin.dist.version if plugin.dist else ""}
 
 
 def _problem(entry: Entry, load: bool) -> str | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ape.terminal import (
+from ape.commands import (
     JsonOption,
     LimitOption,
     ModelOption,
@@ -19,13 +19,13 @@ from ape.terminal import (
     TargetArgument,
     describe_summary,
     load_configs,
-    say,
     say_json,
 )
+from ape.text import say
 
 if TYPE_CHECKING:
     from ape.config import Config
-    from ape.summary import Summary
+    from ape.record import Summary
 
 ShardOption = Annotated[str | None, typer.Option(metavar="I/N", help="Only shard I of N.")]
 
@@ -45,12 +45,13 @@ def run(
     ] = None,
     shard: ShardOption = None,
     cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on Dask: `local` or a scheduler.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on a cluster: `local` or a scheduler."),
     ] = None,
 ) -> None:
     """Run a benchmark, or go on with one that was stopped."""
-    from ape.loop import run_blocking
-    from ape.scheduler import execute
+    from ape._run.event_loop import run_blocking
+    from ape._run.scheduler import execute
 
     more = {"data.limit": limit, "data.shard": shard, "run.cluster": cluster}
     interrupted = False
@@ -59,7 +60,8 @@ def run(
         try:
             summaries = run_blocking(execute(configs, fresh=fresh))
         except KeyboardInterrupt as interrupt:
-            interrupted, summaries = True, getattr(interrupt.__cause__, "summaries", [])
+            interrupted = True
+            summaries = getattr(interrupt.__cause__, "summaries", [])
     _show(summaries, configs, as_json)
     low = [s for s in summaries if fail_under is not None and (s.score or 0) < fail_under]
     if low and not interrupted:
@@ -79,8 +81,8 @@ def rescore(
     """Grade saved answers again, without asking the model."""
     from msgspec import to_builtins
 
-    from ape import rescoring
-    from ape.loop import run_blocking
+    from ape._run import rescoring
+    from ape._run.event_loop import run_blocking
 
     with _prints_to_stderr():
         configs = load_configs(

@@ -1,15 +1,18 @@
-"""For testing offline: a scripted model, and a conformance suite for each kind of plugin."""
+"""For testing offline: a scripted model, and what plugins add, such as the conformance suites."""
 
-from importlib import import_module
 from typing import Any
 
-from ape.testing.scripted import ScriptedModel, call
+from ape._plugins.registry import installed
+from ape.testing._scripted import ScriptedModel, Turn, call
 
-__all__ = ["ScriptedModel", "call"]
+__all__ = ["ScriptedModel", "Turn", "call"]
 
 
 def __getattr__(name: str) -> Any:
-    # A run with the scripted model should not pay for importing the suites.
-    if name.endswith("Suite"):
-        return getattr(import_module("ape.testing.suites"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    registry = installed()
+    if name in registry.names("testing"):
+        return registry.load("testing", name)
+    problem = f"ape.testing has no {name!r}."
+    if name.startswith("_") or not (why := registry.why_missing("testing", name)):
+        raise AttributeError(problem)
+    raise ImportError(problem + why)  # `from ... import` would drop an AttributeError's words

@@ -1,0 +1,1 @@
+"""A class of pytest tests for each kind of APE component."""

@@ -1,0 +1,1 @@
+"""Plumbing that the contracts rest on. It imports nothing else of APE."""

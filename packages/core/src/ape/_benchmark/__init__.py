@@ -1,0 +1,1 @@
+"""The parts that a config names, loaded and checked against each other."""

@@ -1,0 +1,91 @@
+"""From an answer to the solution that the checker takes."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from ape._base.signatures import is_async, parameters, required
+from ape._plugins.factories import bind, build
+from ape._plugins.folder import Folder
+from ape.config import Config
+from ape.data import Cells
+from ape.errors import Fault, InputError, Stopped, Unparsed, describe
+from ape.messages import Message
+from ape.record import Cause
+
+_EXTRAS = ("row", "transcript", "workspace")
+
+
+class Submission(NamedTuple):
+    """What is graded. It is plain data, so that no object of the author's crosses a process."""
+
+    cells: Cells
+    answer: str
+    transcript: list[Message] | None
+    workspace: Path | None
+
+
+class Adapter:
+    """What `[adapter]` names, with its keys fixed."""
+
+    def __init__(self, config: Config, folder: Folder, schema: type[BaseModel]) -> None:
+        self._folder = folder
+        self.component = folder.find("adapter", config.adapter.callable, "[adapter] callable")
+        self.function: Callable[..., Any] = self.component
+        """The component itself, or the instance of a class."""
+        options = config.adapter.options
+        if inspect.isclass(self.component) and "__call__" in dir(self.component):
+            with folder.reporting("[adapter]"):
+                self.function = build(
+                    self.component, options, "[adapter]", config=config, schema=schema
+                )
+            options = {}
+        if is_async(self.function):
+            raise InputError("[adapter] callable must be a plain function, not an async one.")
+        first = list(parameters(self.function))[:1] if callable(self.function) else []
+        self._bound = bind(self.function, options, "[adapter]", [*first, *_EXTRAS])
+        self.reads = [name for name in required(self._bound) if name in _EXTRAS]
+        """Which of `row`, `transcript` and `workspace` it takes."""
+        self._takes_answer = not (first and first[0] in self.reads)
+
+    def parse(self, row: BaseModel, submission: Submission) -> Any:
+        """The solution. Raises `Unparsed` if the answer is at fault, and else `Fault`."""
+        only_text = "transcript" not in self.reads and not submission.workspace
+        if only_text and not submission.answer.strip():
+            raise Unparsed("The reply has no answer")
+        offered = {
+            "row": row,
+            "transcript": submission.transcript,
+            "workspace": submission.workspace,
+        }
+        extras = {name: offered[name] for name in self.reads}
+        answer = [submission.answer] if self._takes_answer else []
+        try:
+            return self._bound(*answer, **extras)
+        except Stopped:
+            raise
+        except Fault as error:
+            raise Fault(self._folder.explain(error), cause=error.cause or Cause.ADAPTER) from error
+        except (Exception, SystemExit) as error:
+            if not self._is_own_failure(error):
+                raise Unparsed(describe(error)) from error
+            problem = f"The adapter raised {self._folder.explain(error)}"
+            raise Fault(problem, cause=Cause.ADAPTER) from error
+
+    def _is_own_failure(self, error: BaseException) -> bool:
+        """Whether no reply could have caused this."""
+        if isinstance(error, UnboundLocalError):  # a loop that found nothing
+            return False
+        if isinstance(error, NameError):  # elsewhere it may come from the answer, through `eval`
+            return _raised_in(error, self._folder)
+        return isinstance(error, ImportError | SystemExit)
+
+
+def _raised_in(error: BaseException, folder: Folder) -> bool:
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    return bool(trace and Path(trace.tb_frame.f_code.co_filename).is_relative_to(folder.path))

@@ -1,0 +1,102 @@
+"""From a row to the messages that an attempt at it starts with."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pydantic import BaseModel
+
+from ape import secrets
+from ape._base.signatures import annotation, classes, is_async, required
+from ape._plugins.factories import bind, build, name_of
+from ape._plugins.folder import Folder
+from ape.config import Config
+from ape.errors import Fault, InputError, describe
+from ape.messages import Message, as_messages
+from ape.record import Cause
+
+_FILE_NAME = re.compile(r"[\w./\\~-]+\.[A-Za-z]\w{1,7}")
+
+
+class Prompt:
+    """A benchmark's system prompt, its template and what renders that."""
+
+    def __init__(self, config: Config, folder: Folder, schema: type[BaseModel]) -> None:
+        table = config.prompt
+        if table.template and table.text is not None:
+            raise InputError("[prompt] takes a template file or its text, not both.")
+        self.template = table.text
+        if table.template:
+            self.template = _read(config, table.template, "[prompt] template")
+        self.system = _system_prompt(config)
+        self.component = folder.find("prompt", table.callable, "[prompt] callable")
+        offered = {"template": self.template, "schema": schema, "folder": folder, "config": config}
+        with folder.reporting(f"[prompt] {table.template or 'text'}"):
+            self.render = _renderer(self.component, table.options, offered)
+        self._name = name_of(table.callable)
+
+    def messages(self, row: Any) -> list[Message]:
+        """The opening of an attempt at this row."""
+        rendered = self.render(row)
+        try:
+            messages = as_messages(rendered)
+            if not messages:
+                raise ValueError("there are no messages")
+        except ValueError as error:
+            problem = f"The prompt {self._name!r} gave what cannot be sent: {error}"
+            raise Fault(problem, cause=Cause.PROMPT) from None
+        return [Message("system", self.system), *messages] if self.system else messages
+
+    def began(self, transcript: list[Message], row: Any) -> bool:
+        """Whether a saved transcript began as an attempt at this row would now."""
+        opening = [secrets.hide_bytes(m.content.encode()) for m in self.messages(row)]
+        return opening == [m.content.encode() for m in transcript[: len(opening)]]
+
+
+def _renderer(
+    component: Any, options: dict[str, Any], offered: dict[str, Any]
+) -> Callable[[Any], Any]:
+    render: Callable[[Any], Any]
+    if row := _row_parameter(component, {*options, *offered}):
+        bound = bind(component, options, "[prompt]", [row, *offered])
+        wanted = {name: offered[name] for name in required(bound) if name != row}
+        render = partial(bound, **wanted) if wanted else bound
+    else:
+        render = build(component, options, "[prompt]", **offered)
+    if not callable(render) or is_async(render):
+        raise InputError(
+            f"[prompt] {name_of(component)} must be a plain function that takes a row, or a "
+            "factory that returns one."
+        )
+    return render
+
+
+def _row_parameter(function: Any, supplied: set[str]) -> str | None:
+    """A prompt takes the row first. A factory takes only keys and what APE offers."""
+    if inspect.isclass(function) or not callable(function):
+        return None
+    first = next(iter(required(function)), None)
+    if first is None or first in supplied:
+        return None
+    takes_row = first == "row" or all(
+        kind is object or issubclass(kind, BaseModel)
+        for kind in classes(annotation(function, first))
+    )
+    return first if takes_row else None
+
+
+def _system_prompt(config: Config) -> str | None:
+    value = config.solver.user_system_prompt
+    if value and (os.path.isfile(config.folder / value) or _FILE_NAME.fullmatch(value)):
+        return _read(config, value, "[solver] user_system_prompt")
+    return value or None
+
+
+def _read(config: Config, name: str, where: str) -> str:
+    try:
+        return (config.folder / name).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{where} = {name!r} cannot be read as UTF-8: {describe(error)}") from None

@@ -1,0 +1,171 @@
+"""Reads, validates and selects rows, all before the first model call."""
+
+import hashlib
+import pickle
+import random
+import tempfile
+from collections.abc import Callable, Iterator
+from enum import Enum
+from itertools import batched
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ape import json
+from ape._benchmark.reading import read_rows
+from ape._plugins.folder import Folder
+from ape.config import Config
+from ape.data import Cells, field_for, id_fields, saved_form
+from ape.errors import InputError, describe
+from ape.identity import finished_digest
+from ape.text import shorten
+
+_BYTES_IN_MEMORY = 50_000  # for each condition, of which there may be a thousand
+
+
+class Rows:
+    """The rows of a dataset, kept on disk so that a later edit of the file cannot reach the run."""
+
+    def __init__(
+        self,
+        config: Config,
+        folder: Folder,
+        schema: type[BaseModel],
+        check: Callable[[Any], None] | None = None,
+    ) -> None:
+        self._data = config.data
+        self._schema = schema
+        self._check = check
+        self._spool = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115 (see close)
+        self._batches = 0
+        self.unsharded: list[str] | None = None
+        """For a shard: the ids of the rows of all shards together."""
+        try:
+            lines: dict[str, int] = {}
+            digest = hashlib.sha256()
+            for batch in batched(self._validated(read_rows(config, folder, schema), lines), 100):
+                pickle.dump(batch, self._spool)
+                digest.update(json.dumps(batch))
+                self._batches += 1
+            self.digest = finished_digest(digest)
+            ids = list(lines)
+            del lines
+            self.selected = {id: position for position, id in enumerate(self._select(ids))}
+            """The position of each row that this command runs, by its id."""
+        except BaseException:
+            self.close()
+            raise
+
+    def __iter__(self) -> Iterator[tuple[str, Cells]]:
+        """The id and cells of each selected row."""
+        return (row for row in self.all() if row[0] in self.selected)
+
+    def all(self) -> Iterator[tuple[str, Cells]]:
+        """The id and cells of each row, selected or not."""
+        offset = 0
+        for _ in range(self._batches):
+            self._spool.seek(offset)
+            batch = pickle.load(self._spool)
+            offset = self._spool.tell()
+            yield from batch
+
+    def close(self) -> None:
+        """Delete the copy on disk."""
+        self._spool.close()
+
+    def _validated(
+        self, rows: Iterator[tuple[int, Cells]], lines: dict[str, int]
+    ) -> Iterator[tuple[str, Cells]]:
+        data = self._data
+        id_name = self._id_name()
+        weight = data.weight and field_for(self._schema, data.weight, "[data] weight")
+        for number, (line, cells) in enumerate(rows, 1):
+            row = self._row(line, cells)
+            if number == 1 and saved_form(row) != saved_form(self._row(line, cells)):
+                raise InputError(
+                    "[data] schema makes a different row from the same cells each time, so the "
+                    "prompt and the checker would disagree. Remove its random or timed default."
+                )
+            value = getattr(row, id_name) if id_name else number
+            id = "" if value is None else str(value.value if isinstance(value, Enum) else value)
+            if not id.strip():
+                raise InputError(f"{data.path}, line {line}: the id field {id_name!r} is empty.")
+            if id in lines:
+                raise InputError(
+                    f"{data.path}, line {line}: {id_name} = {shorten(id, 200)!r} repeats "
+                    f"line {lines[id]}. Each row needs an id of its own."
+                )
+            if weight and not _is_weight(getattr(row, weight)):
+                raise InputError(f"{data.path}, line {line}: {weight} must be a number above 0.")
+            lines[id] = line
+            yield id, cells
+
+    def _row(self, line: int, cells: Cells) -> BaseModel:
+        try:
+            row = self._schema.model_validate(cells)
+            if self._check:
+                self._check(row)
+            return row
+        except ValidationError as error:
+            problem = error.errors()[0]
+            field = ".".join(map(str, problem["loc"])) or "the row"
+            got = (
+                "" if problem["type"] == "missing" else f" = {shorten(repr(problem['input']), 200)}"
+            )
+            reason = f"{field}{got}: {problem['msg']}"
+        except ValueError as error:
+            reason = str(error).rstrip(".")
+        except Exception as error:
+            reason = f"the schema raised {describe(error)}"
+        raise InputError(f"{self._data.path}, line {line}, {reason}.")
+
+    def _id_name(self) -> str | None:
+        if self._data.id:
+            named = self._data.id
+            return None if named == "#" else field_for(self._schema, named, "[data] id")
+        names = id_fields(self._schema)
+        if len(names) == 1:
+            return names[0]
+        if not names and self._data.schema_ == "columns":
+            return None
+        raise InputError(
+            f"[data] schema: {self._schema.__name__} needs exactly one id field, and has "
+            f"{' and '.join(names) or 'none'}. Mark one with id_field(), or number the rows "
+            'with [data] id = "#".'
+        )
+
+    def _select(self, ids: list[str]) -> list[str]:
+        data = self._data
+        if not ids:
+            raise InputError(f"{data.path} has no rows.")
+        for key, id in (("start_id", data.start_id), ("end_id", data.end_id)):
+            if id is not None and id not in ids:
+                raise InputError(f"[data] {key} = {id!r}: no row of {data.path} has that id.")
+        first = 0 if data.start_id is None else ids.index(data.start_id)
+        last = len(ids) if data.end_id is None else ids.index(data.end_id)
+        if last < first:
+            raise InputError(
+                f"[data] end_id = {data.end_id!r} comes before start_id = {data.start_id!r} in "
+                f"{data.path}. Rows run in the file's order."
+            )
+        ids = ids[first : last + 1]
+        if data.sample:
+            # Ranking by a seeded draw makes a larger sample contain a smaller one.
+            draw = random.Random(data.seed).random
+            ranked = sorted(range(len(ids)), key=lambda _: draw())
+            ids = [ids[position] for position in sorted(ranked[: data.sample])]
+        ids = ids[: data.limit]
+        if data.shard:
+            self.unsharded = ids
+            number, count = map(int, data.shard.split("/"))
+            if number > len(ids):
+                raise InputError(f"Shard {data.shard} is empty: only {len(ids)} rows are selected.")
+            ids = ids[number - 1 :: count]
+        return ids
+
+
+def _is_weight(value: Any) -> bool:
+    try:
+        return 0 < float(value) < float("inf")
+    except (TypeError, ValueError):
+        return False

@@ -1,0 +1,1 @@
+"""What every model call goes through: retries, concurrency, prices and caps."""

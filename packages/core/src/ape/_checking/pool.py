@@ -1,0 +1,174 @@
+"""Grades answers in checker processes, each answer under a time limit."""
+
+import asyncio
+import time
+from collections import deque
+from typing import NamedTuple
+
+from ape._base.uptime import Deadline, Uptime
+from ape._benchmark.adapter import Submission
+from ape._benchmark.grader import Grader
+from ape._checking.process import CheckerProcess, can_fork
+from ape.errors import InputError, OutOfTime, Stopped, describe
+from ape.record import Cause, Status, Verdict
+
+# Quick checks cross the pipe in batches of about this much work; slow ones go singly.
+_BATCH_SECONDS = 0.01
+_LARGEST_BATCH = 128
+_LEAST_SECONDS_TO_LOAD = 300
+_SECONDS_UNWATCHED = 0.05
+
+
+class _Task(NamedTuple):
+    number: int
+    submission: Submission
+    verdict: asyncio.Future[Verdict]
+
+
+class Pool:
+    """The checker processes of all conditions. One that dies or is killed is replaced."""
+
+    def __init__(self, size: int, uptime: Uptime) -> None:
+        self._size = size
+        self._uptime = uptime
+        self._graders: list[Grader] = []
+        self._waiting: deque[_Task] = deque()
+        self._arrived = asyncio.Event()
+        self._processes: list[CheckerProcess] = []
+        self._drivers: list[asyncio.Task[None]] = []
+
+    def add(self, grader: Grader) -> int:
+        """Gives the grader's number. Those added before the first `load` are quickest to load."""
+        self._graders.append(grader)
+        return len(self._graders) - 1
+
+    async def load(self, number: int) -> None:
+        """Have each process make this grader's checker, or raise. No grading may be under way."""
+        if not self._processes:
+            await self._start()
+        for process in self._processes:
+            process.ask_to_load(number, self._graders[number])
+        for process in self._processes:
+            await self._await_loaded(process, number)
+
+    def grade(self, number: int, submission: Submission) -> asyncio.Future[Verdict]:
+        verdict = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Task(number, submission, verdict))
+        self._arrived.set()
+        return verdict
+
+    async def close(self) -> None:
+        for driver in self._drivers:
+            driver.cancel()
+        await asyncio.gather(*self._drivers, return_exceptions=True)
+        for process in self._processes:
+            await process.close()
+
+    async def _start(self) -> None:
+        forks = can_fork() and all(g.config.run.checker_start == "auto" for g in self._graders)
+        for slot in range(self._size):
+            starting = CheckerProcess.fork(self._graders) if forks else CheckerProcess.spawn()
+            self._processes.append(await starting)
+            self._drivers.append(asyncio.create_task(self._drive(slot)))
+
+    async def _await_loaded(self, process: CheckerProcess, number: int) -> None:
+        end = self._uptime.now() + max(self._limit(number), _LEAST_SECONDS_TO_LOAD)
+        try:
+            async with Deadline(lambda: end - self._uptime.now()):
+                problem = await process.receive()
+        except (EOFError, TimeoutError):
+            code = await process.close()
+            problem = InputError(f"[checker] Its process did not start (exit code {code}).")
+        if problem:
+            raise problem
+        process.loaded.add(number)
+
+    async def _drive(self, slot: int) -> None:
+        size = 1
+        while True:
+            while not self._waiting:
+                self._arrived.clear()
+                await self._arrived.wait()
+            batch = deque(self._waiting.popleft() for _ in range(min(size, len(self._waiting))))
+            try:
+                each = await self._grade_batch(await self._ready(slot, batch), batch)
+                size = max(1, min(2 * size, _LARGEST_BATCH, int(_BATCH_SECONDS / each)))
+            except Exception as error:
+                _settle(batch, error if isinstance(error, Stopped) else _broken(describe(error)))
+            self._waiting.extendleft(reversed(batch))
+            self._arrived.set()
+
+    async def _ready(self, slot: int, batch: deque[_Task]) -> CheckerProcess:
+        """The slot's process, alive and with the checkers that this batch needs."""
+        if self._processes[slot].killed:
+            await self._processes[slot].close()
+            self._processes[slot] = await CheckerProcess.spawn()
+        process = self._processes[slot]
+        for number in {task.number for task in batch} - process.loaded:
+            process.ask_to_load(number, self._graders[number])
+            await self._await_loaded(process, number)
+        return process
+
+    async def _grade_batch(self, process: CheckerProcess, batch: deque[_Task]) -> float:
+        """Settle tasks until the batch is empty or the process is dead. Returns seconds a task."""
+        count = len(batch)
+        began = time.perf_counter()
+        process.send([(task.number, task.submission) for task in batch])
+        while batch and not process.killed:
+            _settle(batch, await self._next_verdict(process, self._limit(batch[0].number)))
+        return max(time.perf_counter() - began, 1e-6) / count
+
+    async def _next_verdict(self, process: CheckerProcess, limit: float) -> Verdict | Stopped:
+        watchdog = _Watchdog(process, limit, self._uptime)
+        try:
+            verdict: Verdict | Stopped = await process.receive()
+        except EOFError:
+            if not process.killed:
+                return _broken(f"The checker's process died (exit code {await process.close()})")
+            error = OutOfTime("[run] checker_timeout", limit)
+            return Verdict(Status.TIMEOUT, reason=str(error), cause=error.cause, time_limit=limit)
+        finally:
+            watchdog.cancel()
+        return verdict
+
+    def _limit(self, number: int) -> float:
+        return self._graders[number].config.run.checker_timeout
+
+
+class _Watchdog:
+    """Kills a process at the limit. Time in which it was kept from running does not count."""
+
+    def __init__(self, process: CheckerProcess, limit: float, uptime: Uptime) -> None:
+        self._process = process
+        self._uptime = uptime
+        self._end = uptime.now() + limit
+        self._waited_before: float | None = None
+        # Most checks are over before the first look, and so cost no reading of /proc.
+        self._timer = asyncio.get_running_loop().call_later(_SECONDS_UNWATCHED, self._look)
+
+    def cancel(self) -> None:
+        self._timer.cancel()
+
+    def _look(self) -> None:
+        waited = self._process.seconds_kept_waiting()
+        if self._waited_before is None:
+            self._waited_before = waited
+        left = self._end + waited - self._waited_before - self._uptime.now()
+        if left > 0:
+            self._timer = asyncio.get_running_loop().call_later(max(left, 0.01), self._look)
+        else:
+            self._process.kill()
+
+
+def _broken(reason: str) -> Verdict:
+    return Verdict(Status.ERROR, reason=reason, cause=Cause.CHECKER)
+
+
+def _settle(batch: deque[_Task], outcome: Verdict | Stopped) -> None:
+    future = batch.popleft().verdict
+    if future.done():
+        return
+    if isinstance(outcome, Stopped):
+        future.set_exception(outcome)
+    else:
+        future.set_result(outcome)

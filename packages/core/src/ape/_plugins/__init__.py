@@ -1,0 +1,1 @@
+"""Finds installed components, and turns a name in the config into an object."""

@@ -1,0 +1,230 @@
+"""The state of one attempt. Plugins see it as an `ape.attempt.Attempt`."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from ape._base.threads import WorkerThread
+from ape._calls.caller import ModelCaller, is_message
+from ape._run.chain import Handler
+from ape._run.clock import Clock
+from ape._run.context import Context
+from ape._run.events import logger_for
+from ape._run.ledger import Ledger
+from ape._run.shared import Shared
+from ape.attempt import Caller, Log
+from ape.data import saved_form
+from ape.errors import Ended
+from ape.executor import Job, Recorder
+from ape.messages import Message, ToolCall
+from ape.model import Reply
+from ape.provider import Refused
+from ape.record import Cause, Record, Role, Status, Usage, Verdict
+from ape.text import shorten, valid_text
+from ape.tool import Tool
+
+
+class Services(NamedTuple):
+    """What the attempts of a run work with."""
+
+    context: Context
+    shared: Shared
+    recorder: Recorder | None
+    model_call: Handler
+    tool_call: Handler
+
+
+class LiveAttempt:
+    """`ape.attempt.Attempt` describes the members that plugins use."""
+
+    def __init__(self, job: Job, row: BaseModel, services: Services) -> None:
+        self.job = job
+        self.id = job.id
+        self.run = job.run
+        self.row: Any = row
+        self.engine = services.context
+        self.config = services.context.config
+        self.prompt: Sequence[Message] = ()
+        self.messages: list[Message] = []
+        self.transcript: list[Message] = []
+        self.tool_schemas: Sequence[dict[str, Any]] = ()
+        self.steps = 0
+        self.activity = ""
+        self.began = time.time()
+        self.ledger = Ledger(job, services.shared, services.recorder)
+        self.workspace = job.workspace or self.ledger.recall.workspace
+        self.resumable_workspace = False
+        self.after_solving = AsyncExitStack()
+        self.after_grading = AsyncExitStack()
+        limit = self.config.run.attempt_timeout
+        self.clock = Clock(Cause.ATTEMPT_TIMEOUT, limit, services.shared.uptime)
+        self.answers: list[str] = []
+        self.chosen = 0
+        """Which of `answers` is graded."""
+        self.verdict: Verdict | None = None
+        self.unfinished = False
+        self.out_of_steps = False
+        self.saves_answers = job.counted
+        self._services = services
+        self._saved_row = saved_form(row)
+        self._state: dict[Any, Any] = {}
+        self._tools: dict[str, Tool] = {}
+        self._restored: Record | None = None
+        self._thread: WorkerThread | None = None
+
+    @property
+    def state(self) -> dict[Any, Any]:
+        self._need_live_state()
+        return self._state
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        self._need_live_state()
+        return self._tools
+
+    @property
+    def answer(self) -> str | None:
+        return self.answers[self.chosen] if self.answers else None
+
+    @cached_property
+    def log(self) -> Log:
+        return logger_for(self._services.recorder, id=self.id, run=self.run)
+
+    def add(self, *messages: Message) -> None:
+        for message in messages:
+            if not is_message(message):
+                shown = shorten(repr(message), 200)
+                raise TypeError(f"attempt.add takes an ape.messages.Message of text, not {shown}")
+        self.messages += messages
+        self.transcript += messages
+
+    def note(self, kind: str, text: str) -> None:
+        self.transcript.append(Message("note", str(text), kind=str(kind)))
+
+    async def ask(self) -> Message:
+        self.activity = "model"
+        reply: Reply = await self._services.model_call(self)
+        self.add(reply.message)
+        if reply.finish == "length":
+            reason = "The reply was cut off at the token limit"
+            raise Ended(Status.TRUNCATED, reason, Cause.TOKEN_LIMIT)
+        if reply.finish == "refusal":
+            raise Refused(f"Refused: {shorten(reply.message.content, 300) or 'filtered'}")
+        return reply.message
+
+    async def use(self, call: ToolCall) -> Message:
+        self.activity = call.name
+        result: Message = await self._services.tool_call(self, call)
+        self.add(result)
+        return result
+
+    async def call(
+        self,
+        model: Caller,
+        messages: Sequence[Message],
+        tools: Sequence[dict[str, Any]] = (),
+        *,
+        role: Role | None = None,
+    ) -> Reply:
+        if not isinstance(model, ModelCaller):
+            raise TypeError(f"attempt.call takes a model of attempt.engine, not {model!r}")
+        optional = role == "helper"
+        return await self.ledger.call_model(
+            self, self.clock, model, messages, tools, role or self._role_of(model), optional
+        )
+
+    def spend(self, usage: Usage, role: Role = "model") -> None:
+        self.ledger.has_called = True
+        self.ledger.spend(self, self.clock, usage, role)
+
+    def submit(self, answer: str) -> None:
+        if not isinstance(answer, str):
+            raise TypeError(f"attempt.submit takes text, not {shorten(repr(answer), 200)}")
+        self.chosen = len(self.answers)
+        self.answers.append(valid_text(answer if type(answer) is str else str.__str__(answer)))
+        if self.saves_answers and self._services.recorder:
+            self._services.recorder.checkpoint(self.record())
+
+    async def in_thread[T](self, function: Callable[..., T], *args: Any) -> T:
+        if self._thread is None or self._thread.stuck:
+            self._thread = self.engine.borrow_thread()
+            self.after_grading.callback(self.engine.return_thread, self._thread)
+        return await self._thread.run(function, *args)
+
+    def begin(self, prompt: Sequence[Message]) -> None:
+        """Leave the queue, with the time that earlier tries used."""
+        self.began = time.time() - (self.job.journal[-1].seconds if self.job.journal else 0)
+        self.activity = "starting"
+        self.prompt = prompt
+        self.add(*prompt)
+
+    def give_tools(self, tools: dict[str, Tool]) -> None:
+        self._tools = tools
+        self.tool_schemas = [tool.schema for tool in tools.values()]
+
+    def restore(self, saved: Record, prompt: Sequence[Message]) -> None:
+        """Take up an attempt that has its answer, without solving it again."""
+        self._restored = saved
+        self.prompt = prompt
+        self.transcript = list(saved.transcript)
+        self.messages = [message for message in saved.transcript if message.role != "note"]
+        self.answers = list(saved.answers) or [saved.answer or ""]
+        self.chosen = len(self.answers) - 1
+        self.steps = saved.steps
+        self.unfinished = saved.unfinished
+        self.out_of_steps = saved.out_of_steps
+        self.workspace = Path(saved.workspace) if saved.workspace else None
+        self.ledger.recall.workspace = None
+
+    def record(self) -> Record:
+        """The attempt as it stands."""
+        verdict = self.verdict or Verdict(Status.PENDING)
+        earlier = self._restored
+        usage = self.ledger.usage
+        return Record(
+            id=self.id,
+            run=self.run,
+            status=verdict.status,
+            cause=verdict.cause,
+            score=verdict.score,
+            metrics=verdict.metrics,
+            answer=self.answer,
+            reason=verdict.reason,
+            metadata=verdict.metadata,
+            solution=verdict.solution,
+            row=self._saved_row,
+            usage=usage,
+            usage_by_role=self.ledger.usage_by_role,
+            cost=usage.cost,
+            started=earlier.started if earlier else timestamp(self.began),
+            seconds=earlier.seconds if earlier else round(time.time() - self.began, 4),
+            checker_seconds=round(verdict.seconds, 6),
+            steps=self.steps,
+            reformats=self.chosen,
+            answers=tuple(self.answers) if len(self.answers) > 1 else (),
+            unfinished=self.unfinished,
+            out_of_steps=self.out_of_steps,
+            time_limit=verdict.time_limit,
+            workspace=str(self.workspace) if self.workspace else None,
+            transcript=self.transcript,
+        )
+
+    def _role_of(self, model: ModelCaller) -> Role:
+        if self.clock.cause == Cause.CHECKER_TIMEOUT:
+            return "judge"
+        return "model" if model.is_main else "helper"
+
+    def _need_live_state(self) -> None:
+        """No record holds what plugins kept in memory, so only solving again can bring it back."""
+        if self._restored:
+            self.ledger.start_over()
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

@@ -1,0 +1,96 @@
+"""The models, resources and threads of one run. Plugins see them as a `RunContext`."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import cached_property
+from typing import Any
+
+from ape import json
+from ape._base.threads import WorkerThread
+from ape._calls.caller import ModelCaller
+from ape._run.shared import Shared
+from ape.config import Config, ModelSettings
+from ape.model import Model
+from ape.record import Usage
+
+
+class Context:
+    """Everything here is made on first need, and closed by `aclose`."""
+
+    def __init__(
+        self, config: Config, shared: Shared, make_model: Callable[[ModelSettings], Model]
+    ) -> None:
+        self.config = config
+        self.rehearsal = False
+        self._shared = shared
+        self._make_model = make_model
+        self._closing = AsyncExitStack()
+        self._callers: dict[bytes, ModelCaller] = {}
+        self._resources: dict[Hashable, asyncio.Future[Any]] = {}
+        self._idle_threads: list[WorkerThread] = []
+
+    @cached_property
+    def model(self) -> ModelCaller:
+        return self.caller()
+
+    @cached_property
+    def helper(self) -> ModelCaller:
+        settings = self.config.model
+        changes = {}
+        if settings.helper_provider not in (None, settings.provider):
+            changes["provider"] = settings.helper_provider
+        if settings.helper_name is not None:
+            changes["name"] = settings.helper_name
+        return self.caller(**changes | settings.helper)
+
+    @property
+    def spent(self) -> Usage:
+        return self._shared.budget.spent
+
+    def caller(self, **changes: Any) -> ModelCaller:
+        key = json.dumps(changes)
+        if key not in self._callers:
+            settings = self.config.model.varied(changes) if changes else self.config.model
+            model = self._make_model(settings)
+            self._closing.push_async_callback(model.aclose)
+            self._callers[key] = ModelCaller(
+                model,
+                settings,
+                self.config,
+                key=key,
+                budget=self._shared.budget,
+                stop=self._shared.stop,
+                uptime=self._shared.uptime,
+            )
+        return self._callers[key]
+
+    async def resource[T](
+        self, key: Hashable, make: Callable[[], AbstractAsyncContextManager[T]]
+    ) -> T:
+        if key not in self._resources:
+            self._resources[key] = asyncio.ensure_future(self._closing.enter_async_context(make()))
+        opened: T = await asyncio.shield(self._resources[key])
+        return opened
+
+    def raise_if_stopped(self) -> None:
+        self._shared.stop.check()
+
+    def note(self) -> str | None:
+        """What the model under test has to say at the end of the run, if it was made."""
+        caller = self._callers.get(json.dumps({}))
+        return caller.model.note if caller else None
+
+    def borrow_thread(self) -> WorkerThread:
+        if self._idle_threads:
+            return self._idle_threads.pop()
+        thread = WorkerThread()
+        self._closing.callback(thread.close)
+        return thread
+
+    def return_thread(self, thread: WorkerThread) -> None:
+        if not thread.stuck:
+            self._idle_threads.append(thread)
+
+    async def aclose(self) -> None:
+        await self._closing.aclose()

@@ -1,0 +1,136 @@
+"""The executor that makes attempts in this process."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from ape._base import environment
+from ape._benchmark.benchmark import Benchmark
+from ape._run.attempt import LiveAttempt, Services
+from ape._run.chain import Layer, chain
+from ape._run.context import Context
+from ape._run.grading import Grading
+from ape._run.pipeline import Pipeline
+from ape._run.shared import Shared
+from ape._run.tool_calls import call_tool
+from ape.attempt import Attempt, RunContext
+from ape.config import ModelSettings
+from ape.executor import Executor, Job, JournalEntry, Recorder
+from ape.model import Model, Reply
+from ape.record import Record
+from ape.solver import Prepared, Solver
+
+
+class Engine(Executor):
+    """Makes attempts in this process. The keywords stand in for the parts that the config names."""
+
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        shared: Shared,
+        recorder: Recorder | None,
+        *,
+        solver: Solver | None = None,
+        middleware: Iterable[Any] | None = None,
+        make_model: Callable[[ModelSettings], Model] | None = None,
+    ) -> None:
+        config = benchmark.config
+        # Twice the solvers, so that answers which wait for a checker hold none of them up.
+        self.capacity = 2 * config.run.solver_workers + config.run.checker_workers
+        self.active: set[LiveAttempt] = set()
+        self._benchmark = benchmark
+        self._closing = AsyncExitStack()
+        self._grading = Grading(benchmark, shared)
+        with environment.only(config.dotenv):
+            layers = [Layer(s.name, s.make()) for s in benchmark.middleware(middleware)]
+            self._solver = solver or benchmark.solver.make()
+        self._services = Services(
+            Context(config, shared, make_model or benchmark.make_model),
+            shared,
+            recorder,
+            model_call=chain(layers, "model_call", _call_model),
+            tool_call=chain(layers, "tool_call", call_tool),
+        )
+        grade = self._grading.grade
+        parse = chain(layers, "parse", grade)
+        self._pipeline = Pipeline(benchmark, shared, self._solver, grade=grade, parse=parse)
+
+    @property
+    def context(self) -> RunContext:
+        """What its attempts have as `attempt.engine`."""
+        return self._services.context
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(environment.lending(self._benchmark.config.dotenv))
+            await stack.enter_async_context(self._services.shared.in_use())
+            stack.push_async_callback(self._services.context.aclose)
+            await self._grading.prepare(self.context)
+            self._closing = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._closing.aclose()
+
+    async def rehearse(self, job: Job) -> None:
+        async with self._rehearsing(job) as attempt:
+            await self._pipeline.open_tools(attempt)
+            if isinstance(self._solver, Prepared):
+                with self._benchmark.folder.reporting("[solver]"):
+                    await self._solver.prepare(attempt)
+        self.note = self._services.context.note()
+
+    async def tool_schemas(self, jobs: Iterable[Job]) -> list[dict[str, Any]]:
+        """The tools of each of the config's entries, at the first of these jobs that has some."""
+        schemas = []
+        for source in self._benchmark.tools:
+            for job in jobs:
+                async with self._rehearsing(job) as attempt:
+                    with self._benchmark.folder.reporting(source.where):
+                        tools = await source.open(attempt)
+                schemas += [tool.schema for tool in tools]
+                if tools:
+                    break
+        return schemas
+
+    async def attempt(self, job: Job) -> Record:
+        attempt = self._new_attempt(job)
+        self.active.add(attempt)
+        try:
+            verdict = await self._pipeline.conclude(attempt)
+            attempt.verdict = None if attempt.ledger.must_start_over else verdict
+        finally:
+            self.active.discard(attempt)
+            await self._pipeline.clean_up(attempt, attempt.after_grading)
+        record = attempt.record()
+        return record if attempt.verdict else await self.attempt(_from_the_start(job, record))
+
+    def _new_attempt(self, job: Job) -> LiveAttempt:
+        return LiveAttempt(job, self._benchmark.schema.model_validate(job.cells), self._services)
+
+    @asynccontextmanager
+    async def _rehearsing(self, job: Job) -> AsyncIterator[LiveAttempt]:
+        context = self._services.context
+        attempt = self._new_attempt(job._replace(saved=None, journal=(), counted=False))
+        context.rehearsal = True
+        try:
+            async with attempt.after_grading, attempt.after_solving:
+                with self._benchmark.folder.reporting("[prompt]"):
+                    attempt.begin(self._pipeline.prompt_for(attempt))
+                yield attempt
+        finally:
+            context.rehearsal = False
+
+
+async def _call_model(attempt: Attempt) -> Reply:
+    return await attempt.call(attempt.engine.model, attempt.messages, attempt.tool_schemas)
+
+
+def _from_the_start(job: Job, so_far: Record) -> Job:
+    """The same job with its journal and its spending, but with no answer and no workspace."""
+    cause = job.saved and job.saved.cause
+    saved = replace(so_far, answer=None, answers=(), workspace=None, cause=cause)
+    without_workspace = JournalEntry(job.id, job.run, calls=0, seconds=0)
+    return job._replace(saved=saved, journal=(*job.journal, without_workspace))

@@ -1,0 +1,197 @@
+"""The calls of one attempt. Each is answered from the journal, or else made, saved and counted."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from ape._calls.caller import Call, ModelCaller, OutOfPatience
+from ape._run.clock import Clock
+from ape._run.origin import Origin
+from ape._run.recall import Recall
+from ape._run.shared import Shared
+from ape.attempt import Attempt
+from ape.errors import Ended, Fault, Stopped
+from ape.executor import Job, JournalEntry, Recorder
+from ape.messages import Message, ToolCall
+from ape.model import Reply, Request
+from ape.provider import Overflow, Rejected, Transient
+from ape.record import Cause, Role, Usage, add_by_role
+from ape.tool import OnResume
+
+UNREACHABLE = "unreachable"
+"""The `kind` of a tool's result that only says that the tool could not connect."""
+
+
+class StartOver(Fault):
+    """The attempt cannot go on from where it was taken up, and must catch up from its start."""
+
+
+class Ledger:
+    """Knows what its attempt has spent, and which of its calls got no reply."""
+
+    def __init__(self, job: Job, shared: Shared, recorder: Recorder | None) -> None:
+        self.recall = Recall(job)
+        self.usage, self.usage_by_role = job.spent()
+        self.has_called = False
+        self.must_start_over = False
+        self._shared = shared
+        self._recorder = recorder if job.counted else None
+        self._memo: dict[Any, Any] = {}
+        self._recalled = 0
+        self._answered = 0
+        self._unanswered: dict[Any, BaseException] = {}
+
+    async def call_model(
+        self,
+        attempt: Attempt,
+        clock: Clock,
+        model: ModelCaller,
+        messages: Sequence[Message],
+        tools: Sequence[dict[str, Any]],
+        role: Role,
+        optional: bool,
+    ) -> Reply:
+        """`optional` means that the attempt is sound without a reply."""
+        self.has_called = True
+        key = self.recall.key(attempt.messages, messages, model.key, tools)
+        if entry := self.recall.take(key):
+            self._recalled += 1
+            _catch_up(clock, entry)
+            if entry.reply is None:
+                raise Overflow(entry.overflow or "")
+            return entry.reply
+        self.go_live()
+        answered_before = self._answered
+        request = Request(messages, tools, attempt.id, attempt.run, self._memo, self._recalled)
+        try:
+            reply = await self._call_live(attempt, clock, model, request, role, key)
+        except Ended:
+            raise
+        except asyncio.CancelledError:
+            if self._answered == answered_before and not optional:  # or else it lost a race
+                problem = "A call was cancelled before the provider had answered it"
+                self._unanswered[key] = Fault(problem, cause=Cause.OUTAGE)
+            raise
+        except Exception as error:
+            Origin(Cause.MODEL, type(model.model).__name__).mark(error)
+            if not optional:
+                # A rejected request may be mended. Any other must be answered as it was.
+                self._note_unanswered(model.key if isinstance(error, Rejected) else key, error)
+            raise
+        self._answered += 1
+        self._unanswered.pop(key, None)
+        self._unanswered.pop(model.key, None)
+        clock.check()
+        return reply
+
+    async def call_tool(
+        self,
+        attempt: Attempt,
+        clock: Clock,
+        call: ToolCall,
+        on_resume: OnResume,
+        run: Callable[[], Awaitable[Message]],
+    ) -> Message:
+        key = self.recall.key(attempt.messages, attempt.messages, call)
+        in_workspace = on_resume == "workspace"
+        entry = self.recall.take(key, in_workspace=in_workspace)
+        if entry and entry.result and on_resume != "repeat":
+            _catch_up(clock, entry)
+            return entry.result
+        if entry:
+            with clock.paused():
+                result = await self._run_tool(key, run)
+            _catch_up(clock, entry)
+            return result
+        if in_workspace:
+            self.go_live()
+            self._write(attempt, clock, settled=False)  # a stop in mid-call spoils the folder
+        result = await self._run_tool(key, run)
+        if result.kind != UNREACHABLE:
+            self._write(attempt, clock, request=key, result=result, used_workspace=in_workspace)
+        return result
+
+    def spend(self, attempt: Attempt, clock: Clock, usage: Usage, role: Role, **got: Any) -> None:
+        """Count a call, and save it with what it `got`."""
+        self.usage.add(usage)
+        add_by_role(self.usage_by_role, role, usage)
+        self._shared.budget.spend(usage)
+        if usage.calls:
+            self._write(attempt, clock, usage=usage, role=role, **got)
+
+    def go_live(self) -> None:
+        """Call before anything is done that the journal does not hold."""
+        if self.must_start_over or self.recall.workspace_is_ahead:
+            self.start_over()
+
+    def start_over(self) -> None:
+        self.must_start_over = True
+        raise StartOver
+
+    def raise_if_unanswered(self) -> None:
+        """Raise what a call raised, if a solver, a middleware or a checker has swallowed it."""
+        for error in self._unanswered.values():
+            raise error
+
+    async def _call_live(
+        self,
+        attempt: Attempt,
+        clock: Clock,
+        model: ModelCaller,
+        request: Request,
+        role: Role,
+        key: str,
+    ) -> Reply:
+        def on_retry(seconds: float, error: Transient) -> None:
+            attempt.log.warning("retry", wait=seconds, reason=str(error))
+
+        def on_billed_failure(usage: Usage) -> None:
+            self.spend(attempt, clock, usage, role)
+
+        is_solving = clock.cause == Cause.ATTEMPT_TIMEOUT
+        try:
+            with clock.paused():
+                answered = await model.call(Call(request, clock.limit, on_retry, on_billed_failure))
+        except Overflow as error:
+            self._write(attempt, clock, request=key, overflow=error.message, role=role)
+            raise
+        except OutOfPatience:
+            if request.arriving and is_solving:
+                raise clock.out_of_time() from None
+            problem = f"The provider gave no reply in [run] {clock.cause} = {clock.limit:g} s"
+            raise Fault(problem, cause=Cause.OUTAGE) from None
+        if is_solving:  # a judge's time is not the answer's doing
+            clock.count_call(answered.seconds)
+        self.spend(attempt, clock, answered.usage, role, request=key, reply=answered.reply)
+        return answered.reply
+
+    async def _run_tool(self, key: str, run: Callable[[], Awaitable[Message]]) -> Message:
+        try:
+            return await run()
+        except (Fault, Stopped) as error:
+            self._note_unanswered(key, error)
+            raise
+
+    def _note_unanswered(self, key: Any, error: Exception) -> None:
+        self._unanswered[key] = error
+        if isinstance(error, Stopped):
+            self._shared.stop.set(str(error))
+
+    def _write(self, attempt: Attempt, clock: Clock, settled: bool = True, **fields: Any) -> None:
+        if self._recorder is None:
+            return
+        resumable = settled and attempt.resumable_workspace and attempt.workspace
+        entry = JournalEntry(
+            attempt.id,
+            attempt.run,
+            calls=self.usage.calls,
+            seconds=round(clock.used, 3),
+            workspace=str(attempt.workspace) if resumable else None,
+            **fields,
+        )
+        self._recorder.journal(entry)
+
+
+def _catch_up(clock: Clock, entry: JournalEntry) -> None:
+    clock.set(entry.seconds)
+    clock.check()

@@ -1,0 +1,177 @@
+"""Takes one attempt through its stages: prompt, tools, solver, checker, verdict."""
+
+import asyncio
+import inspect
+from contextlib import AsyncExitStack
+
+from msgspec.structs import replace
+
+from ape._base.signatures import is_async
+from ape._benchmark.benchmark import Benchmark
+from ape._plugins.factories import name_of
+from ape._run.attempt import LiveAttempt
+from ape._run.chain import Handler, settled
+from ape._run.origin import Origin, is_our_cancellation, verdict_for
+from ape._run.shared import Shared
+from ape.errors import Fault, InputError, OutOfTime, Stopped, Unparsed
+from ape.messages import Message, last_said
+from ape.record import Cause, Status, Verdict
+from ape.solver import Solver
+from ape.tool import Tool
+
+
+class Pipeline:
+    """`grade` gives the checker's verdict, and `parse` is the same inside the middleware."""
+
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        shared: Shared,
+        solver: Solver,
+        *,
+        grade: Handler,
+        parse: Handler,
+    ) -> None:
+        self._benchmark = benchmark
+        self._shared = shared
+        self._solver = solver
+        self._solver_is_async = is_async(solver)
+        self._grade = grade
+        self._parse = parse
+        self._solver_origin = Origin(Cause.SOLVER, name_of(benchmark.config.solver.callable))
+
+    async def conclude(self, attempt: LiveAttempt) -> Verdict:
+        """The attempt's verdict, however it ends, or raise `Stopped`."""
+        try:
+            try:
+                return _naming_the_steps(attempt, settled(await self._verdict(attempt)))
+            except Unparsed as error:
+                return _naming_the_steps(attempt, verdict_for(error, self._benchmark.folder))
+            finally:
+                if not _is_cancelled():
+                    attempt.ledger.raise_if_unanswered()
+        except Stopped as error:
+            self._shared.stop.set(str(error))
+            raise
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if is_our_cancellation(error):
+                raise
+            verdict = verdict_for(error, self._benchmark.folder)
+        if verdict.cause == Cause.ATTEMPT_TIMEOUT:
+            verdict.time_limit = attempt.clock.limit
+        return verdict
+
+    def prompt_for(self, attempt: LiveAttempt) -> list[Message]:
+        try:
+            return self._benchmark.prompt.messages(attempt.row)
+        except Exception as error:
+            Origin(Cause.PROMPT, name_of(attempt.config.prompt.callable)).mark(error)
+            raise
+
+    async def open_tools(self, attempt: LiveAttempt) -> None:
+        tools: dict[str, Tool] = {}
+        for source in self._benchmark.tools if attempt.job.with_tools else ():
+            try:
+                with self._benchmark.folder.reporting(source.where):
+                    for tool in await source.open(attempt):
+                        if tool.name in tools:
+                            raise InputError(f"Two tools are named {tool.name!r}.")
+                        tools[tool.name] = tool
+            except InputError as error:
+                Origin(Cause.TOOL, source.key).mark(error)
+                raise
+        attempt.give_tools(tools)
+
+    async def clean_up(self, attempt: LiveAttempt, stack: AsyncExitStack) -> None:
+        try:
+            await stack.aclose()
+        except Exception as error:
+            # A tool that fails to close costs no answer, unless it says that grading is unsafe.
+            if isinstance(error, Fault) and stack is attempt.after_solving:
+                Origin(Cause.TOOL, "close").mark(error)
+                raise
+            attempt.note("cleanup", self._benchmark.folder.explain(error))
+
+    async def _verdict(self, attempt: LiveAttempt) -> Verdict:
+        saved = attempt.job.saved
+        if saved and self._benchmark.grader.can_regrade(saved):
+            attempt.restore(saved, self.prompt_for(attempt))
+        if attempt.unfinished:
+            return await self._grade_unfinished(attempt)
+        try:
+            async with attempt.clock.enforced():
+                if attempt.answer is None:
+                    attempt.submit(await self._solve(attempt))
+                verdict: Verdict = await self._parse(attempt)
+                return verdict
+        except OutOfTime:
+            if not self._benchmark.grader.checker_class.grades_unfinished:
+                raise
+        attempt.ledger.raise_if_unanswered()
+        attempt.unfinished = True
+        attempt.submit(last_said(attempt.transcript))
+        return await self._grade_unfinished(attempt)
+
+    async def _solve(self, attempt: LiveAttempt) -> str:
+        with attempt.clock.paused():
+            await self._shared.solvers.acquire()
+        try:
+            self._shared.stop.check()
+            attempt.begin(self.prompt_for(attempt))
+            await self.open_tools(attempt)
+            answer = await self._call_solver(attempt)
+            attempt.ledger.raise_if_unanswered()
+            attempt.ledger.go_live()
+        finally:
+            attempt.tool_schemas = ()
+            self._shared.solvers.release()
+            with attempt.clock.paused():
+                await self.clean_up(attempt, attempt.after_solving)
+        at_last_step = attempt.steps >= attempt.config.solver.max_steps
+        attempt.out_of_steps = at_last_step and attempt.messages[-1].role == "tool"
+        return answer
+
+    async def _call_solver(self, attempt: LiveAttempt) -> str:
+        try:
+            if self._solver_is_async:
+                answer = self._solver(attempt)
+            else:
+                answer = await attempt.in_thread(self._solver, attempt)
+            if inspect.isawaitable(answer):
+                answer = await answer
+        except (Exception, SystemExit) as error:
+            self._solver_origin.mark(error)
+            raise
+        if not isinstance(answer, str):
+            raise self._solver_origin.returned(answer, "the answer as text")
+        return answer
+
+    async def _grade_unfinished(self, attempt: LiveAttempt) -> Verdict:
+        try:
+            verdict: Verdict = await self._grade(attempt)
+        except Unparsed:
+            verdict = Verdict(Status.TIMEOUT)
+        if verdict.status == Status.ERROR:
+            return verdict
+        saved = attempt.job.saved
+        return replace(
+            verdict,
+            status=Status.TIMEOUT,
+            cause=Cause.ATTEMPT_TIMEOUT,
+            reason="Out of time; the work so far was graded",
+            time_limit=(saved and saved.time_limit) or attempt.clock.limit,
+        )
+
+
+def _naming_the_steps(attempt: LiveAttempt, verdict: Verdict) -> Verdict:
+    """A model that was cut short may only seem to have had no answer, or a wrong one."""
+    if not attempt.out_of_steps or verdict.status not in (Status.FAILED, Status.PARSING_FAILED):
+        return verdict
+    reason = f"Out of steps: [solver] max_steps = {attempt.config.solver.max_steps}"
+    reason += f". {verdict.reason}" if verdict.reason else ""
+    return replace(verdict, cause=Cause.MAX_STEPS, reason=reason)
+
+
+def _is_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())

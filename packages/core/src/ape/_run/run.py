@@ -1,0 +1,246 @@
+"""One run: what is left to do in an output folder, and saving what gets done."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any, NoReturn, Self
+
+from ape import secrets
+from ape._base import environment
+from ape._benchmark.benchmark import Benchmark
+from ape._plugins.factories import build, listed
+from ape._run.events import Sinks
+from ape._run.shared import Shared
+from ape._stats.tally import Tally
+from ape._store.files import lock, write_json
+from ape._store.identity import identity_of
+from ape._store.output import Output
+from ape._store.records import Records
+from ape._store.resuming import check_rows, check_settings, rescored_identity
+from ape._store.store import Store
+from ape.errors import InputError, Stopped
+from ape.executor import Executor, Job, JournalEntry, Recorder
+from ape.record import Record, Status, Summary
+from ape.sink import Progress, Sink
+from ape.text import say
+
+
+class Run:
+    """Entering checks everything and changes nothing. `start` opens the files; leaving sums up.
+
+    `executor` makes one in place of the config's, and `runs` says how many attempts a row has.
+    """
+
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        shared: Shared,
+        *,
+        executor: Callable[[Recorder], Executor] | None = None,
+        runs: Callable[[str], int] | None = None,
+        fresh: bool = False,
+        rescoring: bool = False,
+    ) -> None:
+        self.benchmark = benchmark
+        self.config = benchmark.config
+        self.output = Output(self.config)
+        self.summary: Summary | None = None
+        """Set on leaving a run that has started."""
+        self._stop = shared.stop
+        self._shared = shared
+        self._runs = runs or benchmark.runs
+        self._uses_recording = runs is None and not rescoring
+        self._fresh = not rescoring and (fresh or not self.config.run.load_save)
+        self._rescoring = rescoring
+        self._journal_fits = True
+        self._sinks = Sinks()
+        self._closing = AsyncExitStack()
+        self.executor = executor(self) if executor else self._executor_of_config()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(environment.lending(self.config.dotenv))
+            with self._stop.catching():
+                await stack.enter_async_context(self.executor)
+            self.rows = self.benchmark.rows()
+            stack.callback(self.rows.close)
+            if self._uses_recording:
+                self._check_recording()
+            if not self._rescoring and not self._stop.reason:
+                id, cells = next(iter(self.rows))
+                with self._stop.catching():
+                    await self.executor.rehearse(Job(id, 0, cells))
+            self._own_sinks = list(self._load_sinks())
+            if not self._rescoring:
+                self.identity = identity_of(self.benchmark)
+            try:
+                stack.callback(lock(self.output.results.parent).release)
+                if not self._fresh:
+                    self._check_saved()
+            except OSError as error:
+                raise InputError(f"The output folder cannot be used: {error}") from error
+            self._closing = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._closing.aclose()
+
+    def start(self, more_sinks: Sequence[Sink] = ()) -> None:
+        """Make the folder ready for records."""
+        try:
+            self._open_store()
+        except OSError as error:
+            raise InputError(f"The output folder cannot be written: {error}") from error
+        self._shared.budget.spend(self.store.spent())
+        model = secrets.hide(self.config.model_label)
+        self._progress = Progress(
+            self.config, model, self.output.results, self._planned(), self.executor.active
+        )
+        for outcome in self.store.outcomes(self._selects):
+            if outcome.status.is_final:
+                self._progress.add(outcome)
+                self._progress.resumed += 1
+        self._sinks = Sinks([*self._own_sinks, *more_sinks])
+        self._closing.callback(self._finish)
+        self._sinks.tell("start", self._progress)
+
+    def jobs(self) -> Iterator[Job]:
+        """The attempts still to make. Earlier errors come last, lest they block the rest."""
+        saved = self.store.records.saved
+        has_errors = any(line.status == Status.ERROR for line in saved.values())
+        for wanted in (None, Status.ERROR) if has_errors else (None,):
+            for id, cells in self.rows:
+                for run in range(self._runs(id)):
+                    line = saved.get((id, run))
+                    if (line and line.status) == wanted:
+                        yield self.store.job(id, run, cells)
+
+    def finished(self) -> list[tuple[str, int]]:
+        """The id and run of each attempt that had its verdict when the run started."""
+        return [key for key, line in self.store.records.saved.items() if line.status.is_final]
+
+    def ungraded(self) -> Iterator[Record]:
+        """The saved answers that only wait for their checker."""
+        return filter(self.benchmark.grader.can_regrade, list(self.store.records.waiting()))
+
+    def save(self, record: Record) -> Record:
+        """Save an attempt that has ended, or raise `Stopped`. Gives the record as it was saved."""
+        try:
+            record = self.store.save(record)
+        except OSError as error:
+            self._cannot_save(error)
+        self._progress.add(record)
+        self._sinks.tell("record", record)
+        return record
+
+    def checkpoint(self, record: Record) -> None:
+        try:
+            self.store.save(record)
+        except OSError as error:
+            self._cannot_save(error)
+
+    def journal(self, entry: JournalEntry) -> None:
+        try:
+            self.store.journal.append(entry)
+        except OSError as error:
+            self._cannot_save(error)
+
+    def event(self, name: str, details: dict[str, Any]) -> None:
+        self._sinks.tell("event", name, details)
+
+    def tick(self) -> None:
+        """Let the sinks draw and flush."""
+        self._sinks.tell("tick")
+
+    def sync(self) -> None:
+        """Make what is saved outlive a power cut. It blocks, and may be called from a thread."""
+        self.store.sync()
+
+    def write_metadata(self) -> None:
+        """Save the config, the identity and the count of planned attempts as they are now."""
+        planned = self._planned()
+        whole = sum(map(self._runs, self.rows.unsharded)) if self.rows.unsharded else planned
+        more = {"planned": planned, "planned_unsharded": whole, "dataset": self.rows.digest}
+        self.output.write_metadata(self.benchmark, self.identity, **more)
+
+    def _executor_of_config(self) -> Executor:
+        benchmark = self.benchmark
+        where = "[run] executor"
+        kind = benchmark.folder.find("executor", self.config.run.executor, where)
+        offered = {"benchmark": benchmark, "shared": self._shared, "recorder": self}
+        with benchmark.folder.reporting(where):
+            executor: Executor = build(kind, {}, where, config=self.config, **offered)
+        return executor
+
+    def _check_recording(self) -> None:
+        recorded = self.benchmark.recorded_runs
+        if recorded is not None and not any(id in recorded for id, _ in self.rows.all()):
+            raise InputError(
+                f"No id of {self.config.model.name} is in the dataset, whose ids are like "
+                f"{next(iter(self.rows.selected))!r}."
+            )
+
+    def _check_saved(self) -> None:
+        self._records = Records(self.output.results)
+        if self._rescoring:
+            self.identity = rescored_identity(self._records, self.benchmark)
+        else:
+            self._journal_fits = check_settings(self._records, self.identity)
+            check_rows(self._records, self.benchmark, self.rows)
+
+    def _load_sinks(self) -> Iterator[Sink]:
+        config = self.config
+        folder = self.benchmark.folder
+        names = list(config.sinks) if config.run.sinks is None else config.run.sinks
+        for name, reference, options in listed(dict.fromkeys(["logs", *names]), config.sinks):
+            sink = folder.find("sink", reference, "[run] sinks")
+            where = f"[sinks.{name}]"
+            with folder.reporting(where):
+                yield sink if isinstance(sink, Sink) else build(sink, options, where, config=config)
+
+    def _open_store(self) -> None:
+        if self._fresh:
+            self.output.move_aside()
+            self._records = Records(self.output.results)
+        self.output.summary.unlink(missing_ok=True)
+        self.store = Store(self._records)
+        if self._rescoring:
+            return
+        if not self._journal_fits and self.store.journal.attempts():
+            self.store.journal.keep_only_costs()
+        timeouts = self.store.given_more_time(self.config.run)
+        if reopened := [key for key in timeouts if self._selects(*key)]:
+            self.store.reopen(reopened, self.output.file_aside())
+        self.write_metadata()
+
+    def _cannot_save(self, error: OSError) -> NoReturn:
+        self._stop.set(f"Results cannot be saved to {self.output.results}: {error}")
+        raise Stopped(self._stop.reason) from error
+
+    def _finish(self) -> None:
+        with suppress(Stopped):
+            try:
+                self.store.records.finish()
+            except OSError as error:
+                self._cannot_save(error)
+        tally = Tally(self.benchmark.fields, self.rows.selected)
+        self.store.add_up(tally, self._selects)
+        with suppress(OSError):  # a journal that stays longer than needed costs nothing
+            self.store.journal.finish()
+        summary = self.summary = tally.summary(self._planned())
+        summary.benchmark = self.config.name
+        summary.model = self._progress.model
+        summary.condition = self.config.condition
+        summary.note = self.executor.note
+        if summary.partial and self._stop.reason:
+            summary.stopped = secrets.hide(self._stop.reason)
+        try:
+            write_json(self.output.summary, summary)
+        except OSError as error:
+            say(f"The summary cannot be saved: {error}", err=True)
+        self._sinks.tell("finish", summary)
+
+    def _planned(self) -> int:
+        return sum(map(self._runs, self.rows.selected))
+
+    def _selects(self, id: str, run: int) -> bool:
+        return id in self.rows.selected and run < self._runs(id)

@@ -1,0 +1,91 @@
+"""Runs one tool call, and makes the message that the model gets for it."""
+
+import asyncio
+import inspect
+import re
+from typing import Any
+
+from ape import json
+from ape._run.attempt import LiveAttempt
+from ape._run.origin import Origin, is_our_cancellation
+from ape.errors import Ended, Fault, Stopped
+from ape.messages import Message, ToolCall, split_blocks
+from ape.record import Cause
+from ape.text import valid_text
+from ape.tool import MAX_RESULT, Tool, error_text
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_ERROR_WORDS = {"error", "errors", "errored"}
+_NEGATIONS = {"no", "not", "non", "none", "without", "zero", "0", "free"}
+
+
+async def call_tool(attempt: LiveAttempt, call: ToolCall) -> Message:
+    """What goes wrong here is shown to the model, unless the tool says that it is a `Fault`."""
+    tool = attempt.tools.get(call.name)
+    if tool is None:
+        known = ", ".join(attempt.tools) or "none"
+        return _result(call, f"Error: there is no tool {call.name!r}. The tools are: {known}.")
+    if call.problem:
+        return _result(call, f"Error: {call.problem}")
+    return await attempt.ledger.call_tool(
+        attempt, attempt.clock, call, tool.on_resume, lambda: _run(attempt, tool, call)
+    )
+
+
+async def _run(attempt: LiveAttempt, tool: Tool, call: ToolCall) -> Message:
+    try:
+        if inspect.iscoroutinefunction(tool.call):
+            value = await tool.call(call.arguments)
+        else:
+            value = await attempt.in_thread(tool.call, call.arguments)
+        if inspect.isawaitable(value):  # an async function under a plain decorator
+            value = await value
+    except (Fault, Ended, Stopped) as error:
+        Origin(Cause.TOOL, tool.name).mark(error)
+        raise
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if is_our_cancellation(error):
+            raise
+        return _result(call, valid_text(error_text(error)))
+    text = _as_text(value, tool)
+    return _result(call, text, error=not tool.literal and _reports_error(text))
+
+
+def _result(call: ToolCall, text: str, *, error: bool = True) -> Message:
+    if len(text) > MAX_RESULT:
+        text = f"The result has {len(text):,} characters; the limit is {MAX_RESULT:,}."
+        error = True
+    return Message("tool", text, tool_call_id=call.id, name=call.name, error=error)
+
+
+def _as_text(value: Any, tool: Tool) -> str:
+    if isinstance(value, str):
+        return valid_text(value)
+    items = value if isinstance(value, list | tuple) else [value]
+    if items and all(_is_text_block(item) for item in items) and items is value:
+        return valid_text(split_blocks(list(items))[0])
+    if items and all(_is_tool(item) for item in items):
+        raise Stopped(
+            f"The tool {tool.name!r} returned a tool. If it is a factory, annotate what it "
+            "returns, as in `-> Callable` or `-> list[BaseTool]`."
+        )
+    return json.dumps(value).decode()
+
+
+def _is_text_block(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("type") == "text" and "text" in item
+
+
+def _is_tool(item: Any) -> bool:
+    return inspect.isroutine(item) or isinstance(item, Tool) or hasattr(item, "args_schema")
+
+
+def _reports_error(text: str) -> bool:
+    """Whether this is JSON with a `status` such as `runtime_error`, and unlike `no_errors`."""
+    if '"status"' not in text:
+        return False
+    try:
+        words = {word.lower() for word in _WORD.findall(json.loads(text)["status"])}
+    except (ValueError, TypeError, KeyError):
+        return False
+    return bool(words & _ERROR_WORDS) and not words & _NEGATIONS

@@ -1,0 +1,105 @@
+"""Every statistic that APE reports. Rows are the sample; repeats of a row are not independent."""
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+Z95 = 1.959963984540054
+"""Standard errors on each side of a 95% interval."""
+
+# The 5% points of chi-squared with 2x degrees of freedom, halved, for x = 0 to 3 successes.
+_POISSON_LOW = (0.0, 0.051293, 0.355362, 0.817691)
+
+
+class Estimate(NamedTuple):
+    """A mean, and how sure it is."""
+
+    mean: float
+    stderr: float | None
+    """None for a single row or cluster."""
+    ci95: tuple[float, float]
+
+
+def estimate(
+    values: Sequence[float],
+    weights: Sequence[float] | None = None,
+    clusters: Sequence[Hashable] | None = None,
+) -> Estimate:
+    """The mean of the rows' scores, each from 0 to 1, with its standard error and interval."""
+    weights = weights or [1.0] * len(values)
+    total = math.fsum(weights)
+    mean = math.fsum(value * weight for value, weight in zip(values, weights, strict=True)) / total
+    residuals: Iterable[float] = (w * (v - mean) for v, w in zip(values, weights, strict=True))
+    if clusters is not None:
+        residuals = _sums(residuals, clusters)
+        weights = _sums(weights, clusters)
+    squares = array("d", (r * r for r in residuals))
+    variance = math.fsum(squares) / total**2
+    # If a few rows make up most of the variance, it is only as sure as those few.
+    telling = math.fsum(squares) ** 2 / (math.fsum(s * s for s in squares) or 1)
+    count = len(weights)
+    stderr = math.sqrt(variance * count / (count - 1)) if count > 1 else None
+    size = total**2 / math.fsum(w * w for w in weights)
+    return Estimate(mean, stderr, wilson(mean, _effective_size(mean, variance, size, telling)))
+
+
+def wilson(mean: float, size: float) -> tuple[float, float]:
+    """Wilson's 95% interval, with Brown, Cai and DasGupta's repair for very few successes."""
+    return _lower(mean, size), 1 - _lower(1 - mean, size)
+
+
+def pass_at_k(runs: int, passes: int, k: int) -> float:
+    """The unbiased estimate that at least one of k runs passes."""
+    return 1 - math.comb(runs - passes, k) / math.comb(runs, k)
+
+
+def pass_all_k(runs: int, passes: int, k: int) -> float:
+    """The unbiased estimate that all of k runs pass (pass^k)."""
+    return math.comb(passes, k) / math.comb(runs, k)
+
+
+def pass_curves(
+    rows: Iterable[tuple[int, int, float]],
+) -> tuple[dict[str, float], dict[str, float]]:
+    """pass@k and pass^k from each row's runs, passes and weight, for each k that all rows allow."""
+    shapes: Counter[tuple[int, int]] = Counter()
+    for runs, passes, weight in rows:
+        shapes[runs, passes] += weight  # type: ignore[assignment]
+    most = min((runs for runs, _ in shapes), default=0)
+    total = shapes.total()
+    ks = [k for k in range(1, most + 1) if k <= 100 or k == most]
+    at, every = (
+        {str(k): math.fsum(w * f(*shape, k) for shape, w in shapes.items()) / total for k in ks}
+        for f in (pass_at_k, pass_all_k)
+    )
+    return at, every
+
+
+def _sums(values: Iterable[float], clusters: Sequence[Hashable]) -> list[float]:
+    members = defaultdict(list)
+    for value, cluster in zip(values, clusters, strict=True):
+        members[cluster].append(value)
+    return [math.fsum(group) for group in members.values()]
+
+
+def _effective_size(mean: float, variance: float, size: float, telling: float) -> float:
+    """How many pass-or-fail rows would be as informative. For such rows, it is their number."""
+    widest = mean * (1 - mean)
+    if widest < 1e-12:
+        return size
+    spread = variance * size / widest
+    # One imagined pass-or-fail row steadies a spread that rests on few.
+    return size * (telling + 1) / (spread * telling + 1)
+
+
+def _lower(mean: float, size: float) -> float:
+    z2 = Z95**2 / size
+    low = (mean + z2 / 2 - math.sqrt(z2 * max(mean * (1 - mean), 0) + z2**2 / 4)) / (1 + z2)
+    successes = round(mean * size, 9)
+    if successes <= (3 if size > 50 else 2):
+        whole = min(int(successes), 2)
+        start, end = _POISSON_LOW[whole : whole + 2]
+        low = min(low, (start + (end - start) * (successes - whole)) / size)
+    return max(low, 0.0)

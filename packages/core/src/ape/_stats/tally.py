@@ -1,0 +1,134 @@
+"""Sums records up. The result depends on the records alone, not on their order."""
+
+import heapq
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ape import json
+from ape._stats.statistics import Estimate, estimate, pass_curves
+from ape.record import (
+    STATUSES,
+    Group,
+    Outcome,
+    Role,
+    Status,
+    Summary,
+    Usage,
+    add_by_role,
+    no_usage,
+)
+
+_DIGITS = 12  # beyond these, the order of a sum would show
+
+
+class Tally:
+    """Running sums for each row. `fields` names the cluster, weight and group_by fields."""
+
+    def __init__(self, fields: Mapping[str, Any], positions: dict[str, int] | None = None) -> None:
+        self.positions = {} if positions is None else positions
+        """Each row's place in the arrays, by its id."""
+        self.statuses: Counter[str] = Counter()
+        """How many attempts have each status."""
+        self._usage = no_usage()
+        self._usage_by_role: dict[Role, Usage] = {}
+        self._causes: Counter[str] = Counter()
+        self._cluster = fields.get("cluster")
+        self._weight = fields.get("weight")
+        self._group_by: Sequence[str] = fields.get("group_by") or ()
+        self._scores = array("d")
+        self._attempts = array("I")
+        self._completed = array("I")
+        self._passes = array("I")
+        self._labels: dict[str, dict[int, Any]] = {
+            name: {} for name in (self._cluster, self._weight, *self._group_by) if name
+        }
+        self._reasons: Counter[str] = Counter()
+        self._reformatted = 0
+
+    def add(self, outcome: Outcome, *, with_usage: bool = True) -> None:
+        """Count one attempt."""
+        row = self.positions.setdefault(outcome.id, len(self.positions))
+        status = outcome.status
+        if (missing := len(self.positions) - len(self._scores)) > 0:
+            for column in (self._scores, self._attempts, self._completed, self._passes):
+                column.extend([0] * missing)
+        self._scores[row] += outcome.score
+        self._attempts[row] += 1
+        self._completed[row] += status != Status.ERROR
+        self.statuses[status] += 1
+        if outcome.cause:
+            self._causes[outcome.cause] += 1
+        if with_usage:
+            self.spend(outcome.usage, outcome.usage_by_role)
+        if status == Status.PASSED:
+            self._passes[row] += 1
+            self._reformatted += outcome.reformats > 0
+        else:
+            self._reasons[(outcome.reason or status.value).partition("\n")[0][:160]] += 1
+        for name, labels in self._labels.items():
+            labels[row] = outcome.row.get(name)
+
+    def spend(self, usage: Usage, by_role: Mapping[Role, Usage]) -> None:
+        """Count spending that is in no record."""
+        self._usage.add(usage)
+        for role, part in by_role.items():
+            add_by_role(self._usage_by_role, role, part)
+
+    def summary(self, planned: int | None = None) -> Summary:
+        """The figures so far."""
+        attempts = self.statuses.total()
+        rows = array("I", (row for row, count in enumerate(self._attempts) if count))
+        completed = array("I", (row for row in rows if self._completed[row]))
+        overall = self._estimate(rows, self._attempts) if rows else None
+        at_k, all_k = pass_curves(
+            (self._completed[row], self._passes[row], self._weight_of(row)) for row in completed
+        )
+        for usage in (self._usage, *self._usage_by_role.values()):
+            usage.dollars = round(usage.dollars, 10)
+        return Summary(
+            rows=len(rows),
+            attempts=attempts,
+            planned=planned or attempts,
+            statuses={s.value: self.statuses[s] for s in STATUSES if self.statuses[s]},
+            causes={str(cause): count for cause, count in sorted(self._causes.items())},
+            score=overall.mean if overall else None,
+            score_completed=self._estimate(completed, self._completed).mean if completed else None,
+            partial=attempts < (planned or 0) or self.statuses[Status.ERROR] > 0,
+            stderr=overall.stderr if overall else None,
+            ci95=overall.ci95 if overall else None,
+            pass_at_k={k: round(value, _DIGITS) for k, value in at_k.items()},
+            pass_all_k={k: round(value, _DIGITS) for k, value in all_k.items()},
+            reformatted_passes=self._reformatted,
+            reasons=dict(heapq.nsmallest(10, self._reasons.items(), lambda r: (-r[1], r[0]))),
+            groups={name: self._groups(name, rows) for name in self._group_by},
+            usage=self._usage,
+            usage_by_role=dict(sorted(self._usage_by_role.items())),
+            cost=self._usage.cost,
+        )
+
+    def _weight_of(self, row: int) -> float:
+        return float(self._labels[self._weight][row]) if self._weight else 1.0
+
+    def _label(self, name: str, row: int) -> str:
+        value = self._labels[name][row]
+        return value if isinstance(value, str) else json.dumps(value).decode()
+
+    def _estimate(self, rows: Sequence[int], counts: Sequence[int]) -> Estimate:
+        mean, stderr, (low, high) = estimate(
+            array("d", (self._scores[row] / counts[row] for row in rows)),
+            [self._weight_of(row) for row in rows],
+            [self._label(self._cluster, row) for row in rows] if self._cluster else None,
+        )
+        interval = round(low, _DIGITS), round(high, _DIGITS)
+        return Estimate(round(mean, _DIGITS), stderr and round(stderr, _DIGITS), interval)
+
+    def _groups(self, name: str, rows: Iterable[int]) -> dict[str, Group]:
+        members = defaultdict(list)
+        for row in rows:
+            members[self._label(name, row)].append(row)
+        return {
+            label: Group(len(group), *self._estimate(group, self._attempts))
+            for label, group in sorted(members.items())
+        }

@@ -1,0 +1,146 @@
+"""What makes results belong together, so that old and new are never mixed.
+
+An identity has two halves, `solving` and `grading`. Each maps keys to values:
+
+    model.name          a key of the config that is not at its default
+    code:PART           a digest of a component's source
+    revision:PART       the revision that its plugin gives in place of that
+    inputs:PART         what the component's `identity` says
+    file:NAME           a digest of one of the benchmark's own modules
+
+PART is where the config names the component, such as `checker` or `tools.search`.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from ape._benchmark.benchmark import Benchmark
+from ape._benchmark.tools import CHECKER_TOOL
+from ape._plugins.folder import PRIVATE_PACKAGE
+from ape._plugins.registry import installed
+from ape._store.settings import compared
+from ape.identity import digest
+
+type Identity = dict[str, dict[str, Any]]
+
+
+def identity_of(benchmark: Benchmark) -> Identity:
+    """All that decides a benchmark's answers, and all that decides their verdicts."""
+    return {"solving": asking(benchmark) | _answering(benchmark), "grading": grading(benchmark)}
+
+
+def asking(benchmark: Benchmark) -> dict[str, Any]:
+    """The part of `solving` that says what was asked of whom. Rescoring needs no more of it."""
+    config = benchmark.config
+    prompt = benchmark.prompt
+    # Defaults are left out, so that a later version can add keys.
+    tables = benchmark.tables(defaults=False)
+    names = ("model", "prompt", "solver", "middleware", *config.sections)
+    chosen = {name: tables.get(name, {}) for name in names}
+    for source in benchmark.tools:
+        if source.key != CHECKER_TOOL:
+            chosen[source.key] = {"callable": source.reference, **source.options}
+    keys = compared(chosen, config)
+    stated = _stated(benchmark, "prompt", prompt.render)
+    if prompt.template is not None or stated is not None:
+        keys["inputs:prompt"] = digest(prompt.template, stated)
+    keys["inputs:system_prompt"] = prompt.system and digest(prompt.system)
+    keys["inputs:model"] = _inputs(benchmark, "model", benchmark.model_component)
+    return _given(keys)
+
+
+def grading(benchmark: Benchmark) -> dict[str, Any]:
+    """The half that decides verdicts."""
+    grader = benchmark.grader
+    tables = benchmark.tables(defaults=False)
+    for_tool = ("expose_as_tool", CHECKER_TOOL)
+    checker = {key: value for key, value in tables["checker"].items() if key not in for_tool}
+    keys = compared({"adapter": tables.get("adapter", {}), "checker": checker}, benchmark.config)
+    keys |= _code("adapter", "adapter", grader.adapter.component, _module_source)
+    keys |= _code("checker", "checker", grader.checker_class, _module_source)
+    keys["inputs:adapter"] = _inputs(benchmark, "adapter", grader.adapter.function)
+    keys["inputs:checker"] = _inputs(benchmark, "checker", grader.checker_class)
+    keys |= {f"file:{name}": digest(source) for name, source in grader.sources.items()}
+    return _given(keys)
+
+
+def _answering(benchmark: Benchmark) -> dict[str, Any]:
+    """The rest of `solving`: the code that runs only while an answer is made, and its files."""
+    config = benchmark.config
+    solver = benchmark.solver
+    keys = _code("prompt", "prompt", benchmark.prompt.component, _own_source)
+    keys |= _code("model", "model", benchmark.model_component, _own_source)
+    keys |= _code("solver", "solver", solver.component, _own_source)
+    keys["inputs:solver"] = _inputs(benchmark, "solver", solver.component, solver.make)
+    for layer in benchmark.middleware():
+        part = f"middleware.{layer.name}"
+        keys |= _code("middleware", part, layer.component, _own_source)
+        keys[f"inputs:{part}"] = _inputs(benchmark, part, layer.component, layer.make)
+    for source in benchmark.tools:
+        keys |= _code("tool", source.key, source.thing, _source)
+        keys[f"inputs:{source.key}"] = _inputs(benchmark, source.key, source.thing)
+        if source.key == CHECKER_TOOL:
+            keys |= compared({CHECKER_TOOL: source.options}, config)
+    for name, section in config.sections.items():
+        keys[f"inputs:{name}"] = _inputs(benchmark, name, section)
+    return _given(keys)
+
+
+def _given(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _inputs(
+    benchmark: Benchmark, part: str, component: Any, make: Callable[[], Any] | None = None
+) -> str | None:
+    needs_instance = inspect.isclass(component) and inspect.isfunction(
+        inspect.getattr_static(component, "identity", None)
+    )
+    stated = _stated(benchmark, part, make() if needs_instance and make else component)
+    return stated if stated is None or isinstance(stated, str) else digest(stated)
+
+
+def _stated(benchmark: Benchmark, part: str, component: Any) -> Any:
+    """What a component's `identity` gives. This is the one place that calls it."""
+    identity = getattr(component, "identity", None)
+    if not callable(identity):
+        return None
+    with benchmark.folder.reporting(f"[{part}] identity"):
+        return identity(benchmark.config)
+
+
+def _code(
+    kind: str, part: str, component: Any, source_of: Callable[[Any], str | None]
+) -> dict[str, Any]:
+    if revision := installed().revision(kind, component):
+        return {f"revision:{part}": revision}
+    return {f"code:{part}": source_of(component)}
+
+
+def _source(component: Any) -> str | None:
+    """Its own lines only: it may share its file with the checker, which is free to change."""
+    things = component if isinstance(component, list | tuple) else [component]
+    bodies = (getattr(t, "func", None) or getattr(t, "coroutine", None) or t for t in things)
+    texts = [_text(body if hasattr(body, "__qualname__") else type(body)) for body in bodies]
+    return digest(*texts) if any(texts) else None
+
+
+def _own_source(component: Any) -> str | None:
+    is_own = getattr(component, "__module__", "").startswith((PRIVATE_PACKAGE, "__main__"))
+    return _source(component) if is_own else None
+
+
+def _module_source(component: Any) -> str | None:
+    module = inspect.getmodule(component)
+    if module is None or module.__name__.startswith(PRIVATE_PACKAGE):
+        return None  # the benchmark's own files are listed one by one
+    text = _text(component if module.__name__ == "__main__" else module)
+    return text and digest(text)
+
+
+def _text(thing: Any) -> str | None:
+    try:
+        return inspect.getsource(thing)
+    except (OSError, TypeError):
+        return None

@@ -1,0 +1,115 @@
+"""The replies and tool results of unfinished attempts, from which they go on after a stop."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from ape import json, secrets
+from ape._store.files import SLACK, Lines, replacing
+from ape._store.records import Key
+from ape.executor import JournalEntry
+
+_decode = msgspec.json.Decoder(JournalEntry).decode
+
+
+def encode_entry(entry: JournalEntry) -> bytes:
+    """An entry as a line. Text with a key hidden is not what was said, so it is left out."""
+    line = json.dumps(entry)
+    if secrets.hide_bytes(line) != line:
+        line = json.dumps(_only_cost(entry))
+    return line + b"\n"
+
+
+def decode_entry(line: bytes) -> JournalEntry:
+    """The entry on a line, or raise ValueError."""
+    return _decode(line)
+
+
+class Journal:
+    """Lines are only appended. Those of finished attempts go when the file is next rewritten."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._places: dict[Key, list[tuple[int, int]]] = defaultdict(list)
+        self._live_bytes = 0
+        end = 0
+        for offset, length, entry in self._scan():
+            self._note(entry, offset, length)
+            end = offset + length
+        self._lines = Lines(path, end)
+
+    def attempts(self) -> list[Key]:
+        """The attempts that have entries."""
+        return list(self._places)
+
+    def entries(self, key: Key) -> tuple[JournalEntry, ...]:
+        return tuple(_decode(self._lines.read(*place)) for place in self._places.get(key, ()))
+
+    def append(self, entry: JournalEntry) -> None:
+        line = encode_entry(entry)
+        self._note(entry, self._lines.append(line), len(line))
+        if self._lines.size > 2 * self._live_bytes + SLACK:
+            self._rewrite()
+
+    def forget(self, key: Key) -> None:
+        """Call once the attempt's record holds all that its entries do."""
+        for _, length in self._places.pop(key, ()):
+            self._live_bytes -= length
+
+    def keep_only_costs(self) -> None:
+        """For replies that were made under other settings: they count, but are not used."""
+        self._rewrite(only_costs=True)
+
+    def sync(self) -> None:
+        self._lines.sync()
+
+    def finish(self) -> None:
+        """Leave a file only if an attempt may still go on from it."""
+        try:
+            if self._places and self._lines.size > self._live_bytes:
+                self._rewrite()
+        finally:
+            self._lines.close()
+        if not self._places:
+            self._path.unlink()
+
+    def _note(self, entry: JournalEntry, offset: int, length: int) -> None:
+        self._places[entry.id, entry.run].append((offset, length))
+        self._live_bytes += length
+
+    def _scan(self) -> Iterator[tuple[int, int, JournalEntry]]:
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as file:
+            offset = 0
+            for line in file:
+                try:
+                    entry = _decode(line)
+                except (ValueError, RecursionError):
+                    pass  # a torn or damaged line costs a call, and no result
+                else:
+                    yield offset, len(line), entry
+                offset += len(line)
+
+    def _rewrite(self, *, only_costs: bool = False) -> None:
+        places: dict[Key, list[tuple[int, int]]] = defaultdict(list)
+        size = 0
+        with replacing(self._path) as new:
+            for key, old in self._places.items():
+                for place in old:
+                    line = self._lines.read(*place).rstrip() + b"\n"
+                    line = encode_entry(_only_cost(_decode(line))) if only_costs else line
+                    places[key].append((size, len(line)))
+                    size += new.write(line)
+            self._lines.close()
+        self._lines = Lines(self._path, size)
+        self._places = places
+        self._live_bytes = size
+
+
+def _only_cost(entry: JournalEntry) -> JournalEntry:
+    return JournalEntry(
+        entry.id, entry.run, entry.calls, entry.seconds, usage=entry.usage, role=entry.role
+    )

@@ -1,0 +1,90 @@
+"""Decides whether a run may go on from what is saved."""
+
+from typing import Any
+
+from ape._benchmark.benchmark import Benchmark
+from ape._benchmark.rows import Rows
+from ape._store.changes import describe_changes
+from ape._store.encoding import row_digest
+from ape._store.identity import Identity, asking, grading
+from ape._store.reading import read_metadata
+from ape._store.records import Records
+from ape.data import saved_form
+from ape.errors import InputError
+from ape.record import Status
+
+
+def check_settings(records: Records, identity: Identity) -> bool:
+    """Raise if the saved answers were made otherwise. Gives whether the journal can be used."""
+    saved = _saved_identity(records)
+    if not records.has_answers:
+        return saved is not None and not describe_changes(saved["solving"], identity["solving"])
+    assert saved
+    _refuse_other_solving(records, saved["solving"], identity["solving"])
+    if records.has_verdicts and (
+        changes := describe_changes(saved["grading"], identity["grading"])
+    ):
+        raise InputError(
+            f"{records.path} was graded differently: {changes}. Use `ape rescore` to grade the "
+            "saved answers again without a model call, or --fresh to start again."
+        )
+    return True
+
+
+def rescored_identity(records: Records, benchmark: Benchmark) -> Identity:
+    """The saved `solving` with today's `grading`. Raises if the config asks other questions."""
+    asked = asking(benchmark)
+    saved = _saved_identity(records)
+    solving = saved["solving"] if saved else asked
+    if records.has_answers:
+        # Rescoring runs none of the code that solves, so it does not mind if that has changed.
+        then = {key: value for key, value in solving.items() if _says_what_was_asked(key)}
+        _refuse_other_solving(records, then, asked)
+    return {"solving": solving, "grading": grading(benchmark)}
+
+
+def check_rows(records: Records, benchmark: Benchmark, rows: Rows) -> None:
+    """Raise if a selected row is not what it was when it was answered."""
+    graded = {
+        id: line.row for (id, _), line in records.saved.items() if line.status != Status.ERROR
+    }
+    waiting = {record.id: record for record in records.waiting()}
+    for id, cells in rows if graded or waiting else ():
+        if id not in graded and id not in waiting:
+            continue
+        row = benchmark.schema.model_validate(cells)
+        digest = row_digest(saved_form(row))
+        changed = graded.get(id, digest) != digest
+        # An answer that is not graded yet holds as long as its prompt does.
+        if (answered := waiting.get(id)) and row_digest(answered.row) != digest:
+            changed |= not benchmark.prompt.began(answered.transcript, row)
+        if changed:
+            raise InputError(
+                f"The data of row {id!r} changed since {records.path} was made. Use --fresh to "
+                "start again, or `ape rescore` if the change leaves the prompt as it was."
+            )
+
+
+def _saved_identity(records: Records) -> Identity | None:
+    identity: Identity | None = (read_metadata(records.path) or {}).get("identity")
+    if identity is None and records.has_answers:
+        raise InputError(
+            f"{records.path} has no metadata beside it, so there is no telling what made it. "
+            "Restore metadata.json, or use --fresh."
+        )
+    return identity
+
+
+def _refuse_other_solving(records: Records, saved: dict[str, Any], now: dict[str, Any]) -> None:
+    if changes := describe_changes(saved, now):
+        raise InputError(
+            f"{records.path} was made with other settings: {changes}. Use --fresh to start again "
+            "(the old results are moved aside), or --output to keep both."
+        )
+
+
+def _says_what_was_asked(key: str) -> bool:
+    kind, _, part = key.partition(":")
+    if kind in ("code", "revision", "inputs", "uses"):
+        return kind == "inputs" and part in ("prompt", "system_prompt", "model")
+    return not key.startswith("checker_tool.")

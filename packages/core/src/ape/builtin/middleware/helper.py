@@ -1,0 +1,39 @@
+"""Asks the helper model for a summary."""
+
+from pydantic import PositiveInt
+
+from ape.attempt import Attempt
+from ape.config import Section
+from ape.errors import Ended, Fault, OutOfTime, Stopped, describe
+from ape.messages import Message, visible_text
+from ape.text import shorten
+
+
+class WindowSettings(Section):
+    context_window_size: PositiveInt | None = None
+    """The model's window in tokens. By default, from the model's profile."""
+
+
+async def summarize(
+    attempt: Attempt, instruction: str, text: str, room: int, main_window: int | None
+) -> str | None:
+    """A summary in at most `room` characters, or None if the helper fails."""
+    engine = attempt.engine
+    window = engine.helper.window
+    if engine.helper is engine.model:
+        window = main_window or window
+    # Two characters for each token of the window leave room for the reply.
+    request = Message(
+        "user", f"{instruction}\n\n{shorten(text, min(2 * (window or 50_000), 200_000))}"
+    )
+    attempt.activity = "helper"
+    try:
+        reply = await attempt.call(engine.helper, [request], role="helper")
+    except OutOfTime:
+        raise
+    except (Fault, Ended, Stopped) as error:
+        engine.raise_if_stopped()
+        attempt.note("helper", f"The helper model failed: {describe(error)}")
+        return None
+    summary = visible_text(reply.message.content).strip()
+    return shorten(summary, room) if summary and reply.finish != "refusal" else None

@@ -1,0 +1,137 @@
+"""Mustache, as its specification has it, except that nothing is escaped for HTML."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from typing import Any, NamedTuple
+
+from ape.errors import InputError
+from ape.json import MAX_NESTING
+
+_STANDALONE = "#^/!>="
+_REST_OF_LINE = re.compile(r"[ \t]*(\r?\n|\Z)")
+_MISSING = object()
+
+
+class Tag(NamedTuple):
+    """`kind` is `#`, `^` or `>`, or empty for a value."""
+
+    kind: str
+    name: str
+    line: int
+    indent: str = ""
+    children: "list[str | Tag]" = []
+
+
+def parse(template: str) -> list[str | Tag]:
+    """The template as text and tags, with sections nested."""
+    open_sections = [Tag("#", "", 0, children=[])]
+    for token in _tokens(template):
+        if isinstance(token, str) or token.kind in ("", ">"):
+            open_sections[-1].children.append(token)
+        elif token.kind != "/":
+            section = token._replace(children=[])
+            open_sections[-1].children.append(section)
+            open_sections.append(section)
+            if len(open_sections) > MAX_NESTING:
+                raise InputError(f"sections are nested more than {MAX_NESTING} deep.")
+        elif len(open_sections) == 1 or open_sections.pop().name != token.name:
+            raise InputError(
+                f"line {token.line} closes {token.name!r}, which is not the open section."
+            )
+    if len(open_sections) > 1:
+        last = open_sections[-1]
+        raise InputError(f"the section {last.name!r} of line {last.line} is never closed.")
+    return open_sections[0].children
+
+
+def render(
+    nodes: list[str | Tag], contexts: list[Any], partial: Callable[[str, str], list[str | Tag]]
+) -> str:
+    """`contexts` has the innermost last. `partial` gives a parsed partial for a name and indent."""
+    parts = []
+    for node in nodes:
+        if isinstance(node, str):
+            parts.append(node)
+        elif node.kind == ">":
+            parts.append(render(partial(node.name, node.indent), contexts, partial))
+        elif not node.kind:
+            value = _look_up(node.name, contexts)
+            value = value.value if isinstance(value, Enum) else value
+            parts.append("" if value is None else str(value))
+        else:
+            value = _look_up(node.name, contexts)
+            value = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+            items = value if isinstance(value, list | tuple) else [value] if value else []
+            if node.kind == "#":
+                parts += [render(node.children, [*contexts, item], partial) for item in items]
+            elif not items:
+                parts.append(render(node.children, contexts, partial))
+    return "".join(parts)
+
+
+def indented(template: str, indent: str) -> str:
+    """A partial that stands alone on its line is indented like its tag."""
+    return re.sub(r"(?m)^(?=.)", indent, template) if indent else template
+
+
+def _tokens(template: str) -> Iterator[str | Tag]:
+    opener = "{{"
+    closer = "}}"
+    position = 0
+    line = 1
+    while (start := template.find(opener, position)) >= 0:
+        line += template.count("\n", position, start)
+        inside = start + len(opener)
+        ending = "}" + closer if template.startswith("{", inside) else closer
+        if (end := template.find(ending, inside)) < 0:
+            raise InputError(f"the {opener} on line {line} is never closed.")
+        body = template[inside:end].strip()
+        text = template[position:start]
+        after = end + len(ending)
+        kind = body[0] if body[:1] and body[0] in _STANDALONE + "&{" else ""
+        name = body[len(kind) :].strip()
+        indent = text[len(text.rstrip(" \t")) :]
+        begins_line = start == len(indent) or template[start - len(indent) - 1] == "\n"
+        rest = (
+            _REST_OF_LINE.match(template, after)
+            if kind and kind in _STANDALONE and begins_line
+            else None
+        )
+        yield text[: len(text) - len(indent)] if rest else text
+        if kind == "=":
+            if len(pair := name.removesuffix("=").split()) != 2:
+                raise InputError(f"line {line} must set two delimiters, as in {{{{=<% %>=}}}}.")
+            opener, closer = pair
+        elif kind != "!":
+            yield Tag("" if kind in "&{" else kind, name, line, indent if rest else "")
+        position = rest.end() if rest else after
+        line += template.count("\n", start, position)
+    yield template[position:]
+
+
+def _look_up(name: str, contexts: list[Any]) -> Any:
+    if name == ".":
+        return contexts[-1]
+    first, *rest = name.split(".")
+    for context in reversed(contexts):
+        if (value := _member(context, first)) is not _MISSING:
+            for part in rest:
+                if (value := _member(value, part)) is _MISSING:
+                    return None
+            return value
+    return None
+
+
+def _member(value: Any, name: str) -> Any:
+    if isinstance(value, Mapping):
+        return value.get(name, _MISSING)
+    if isinstance(value, list | tuple) and name.isdecimal():
+        return value[int(name)] if int(name) < len(value) else _MISSING
+    # Without this, {{title}} inside a list of strings would find the method str.title.
+    if type(value).__module__ == "builtins" or name.startswith("_"):
+        return _MISSING
+    if isinstance(own := getattr(type(value), name, None), property):
+        return own.__get__(value)  # an AttributeError inside it is its author's to see
+    member = getattr(value, name, _MISSING)
+    return _MISSING if callable(member) else member

@@ -1,0 +1,1 @@
+"""The logs, and the display of progress."""

@@ -1,0 +1,104 @@
+"""The live dashboard."""
+
+import heapq
+import time
+from typing import Any
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from ape import secrets
+from ape.builtin.sinks.totals import Totals, duration
+from ape.commands import describe_usage
+from ape.record import Summary
+from ape.sink import Progress, Sink
+from ape.text import printable
+
+_COLOURS = {"passed": "green", "failed": "red", "error": "magenta"}
+_MOST_WORKERS_SHOWN = 10
+_SECONDS_BETWEEN_FRAMES = 0.4
+
+
+class Dashboard(Sink):
+    """Everything is drawn as `Text`, so that no id or message can act as markup."""
+
+    def __init__(self) -> None:
+        self._runs: list[Progress] = []
+        self._console = Console(stderr=True)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._drawn = self._retry_until = 0.0
+        self._retry = ""
+
+    def start(self, progress: Progress) -> None:
+        self._runs.append(progress)
+        self._live.start()
+        self.tick()
+
+    def event(self, name: str, details: dict[str, Any]) -> None:
+        if name == "retry":
+            self._retry = details["reason"]
+            self._retry_until = time.monotonic() + details["wait"] + 2
+
+    def tick(self) -> None:
+        if time.monotonic() - self._drawn >= _SECONDS_BETWEEN_FRAMES:
+            self._drawn = time.monotonic()
+            self._live.update(Group(*self._lines()), refresh=True)
+
+    def finish(self, summary: Summary) -> None:
+        self._live.stop()
+
+    def _lines(self) -> list[Text]:
+        first = self._runs[0]
+        now = Totals(self._runs)
+        on = first.model if len(self._runs) == 1 else f"{len(self._runs)} conditions"
+        times = f"  {now.done:,}/{now.planned:,}  {duration(now.elapsed)}, {now.left} left"
+        counts = [
+            (f"   {n:,} {status}", _COLOURS.get(status, "yellow")) for status, n in now.counts
+        ]
+        lines = [
+            _line((first.config.name, "bold"), (f" · {on}", "dim")),
+            _line(*self._bar(now, min(self._console.width - len(times), 60)), (times, "")),
+            _line(("score ", "dim"), (now.score, "bold"), *counts),
+            _line((describe_usage(now.usage), "dim")),
+        ]
+        if time.monotonic() < self._retry_until:
+            lines.append(_line((f"retrying: {self._retry}", "yellow")))
+        return [*lines, Text(), *self._workers()]
+
+    def _bar(self, now: Totals, width: int) -> list[tuple[str, str]]:
+        parts = []
+        drawn = 0
+        done = 0
+        for status, count in now.counts:
+            done += count
+            length = min(width * done // now.planned, width) - drawn
+            parts.append(("━" * length, _COLOURS.get(status, "yellow")))
+            drawn += length
+        return [*parts, ("─" * (width - drawn), "dim")]
+
+    def _workers(self) -> list[Text]:
+        busy = [a for run in self._runs for a in run.active if a.activity]
+        room = max(min(_MOST_WORKERS_SHOWN, self._console.height - 8), 1)
+        shown = heapq.nsmallest(room, busy, key=lambda attempt: attempt.began)
+        names = [
+            " ".join(filter(None, (a.config.condition, a.id[:24], f"#{a.run}" * bool(a.run))))
+            for a in shown
+        ]
+        width = max(map(len, names), default=0)
+        lines = [
+            _line(
+                (f"  {name:<{width}}  ", "cyan"),
+                (f"{duration(time.time() - attempt.began):>5}  step {attempt.steps:<3} ", "dim"),
+                (attempt.activity, ""),
+            )
+            for name, attempt in zip(names, shown, strict=True)
+        ]
+        if len(busy) > room:
+            lines.append(_line((f"  and {len(busy) - room:,} more", "dim")))
+        return lines
+
+
+def _line(*parts: tuple[str, str]) -> Text:
+    safe = [(printable(secrets.hide(text)).replace("\n", " "), style) for text, style in parts]
+    return Text.assemble(*safe, no_wrap=True, overflow="ellipsis")

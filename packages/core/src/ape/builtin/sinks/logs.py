@@ -1,0 +1,104 @@
+"""The two log files: events as JSON lines, and conversations for people to read."""
+
+import logging
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+import structlog
+
+from ape import json, secrets
+from ape.messages import Message
+from ape.record import Record, Status, Summary
+from ape.sink import Progress, Sink
+from ape.text import printable
+
+
+class _File:
+    """A logger for structlog that buffers, and lets no key through."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.file: IO[bytes] = path.open("ab", buffering=1 << 14)
+
+    def write(self, entry: bytes) -> None:
+        self.file.write(secrets.hide_bytes(entry) + b"\n")
+
+    debug = info = warning = error = critical = write
+
+
+class Logs(Sink):
+    def start(self, progress: Progress) -> None:
+        config = progress.config
+        self._files = [
+            _File(config.file(n)) for n in (config.cli.log_file, config.cli.session_log_file)
+        ]
+        level = logging.getLevelNamesMapping()[config.cli.log_level]
+        as_json = [
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso"),
+            structlog.processors.JSONRenderer(_serialize),
+        ]
+        self._events = structlog.make_filtering_bound_logger(level)(self._files[0], as_json, {})  # type: ignore[call-arg]
+        self._events.info(
+            "start",
+            benchmark=config.name,
+            model=progress.model,
+            planned=progress.planned,
+            resumed=progress.resumed,
+        )
+
+    def record(self, record: Record) -> None:
+        log = self._events.error if record.status == Status.ERROR else self._events.info
+        log(
+            "attempt",
+            id=record.id,
+            run=record.run,
+            status=record.status,
+            cause=record.cause,
+            reason=record.reason,
+        )
+        self._files[1].write(_as_text(record))
+
+    def event(self, name: str, details: dict[str, Any]) -> None:
+        getattr(self._events, details.get("level", "warning"))(name, **details)
+
+    def tick(self) -> None:
+        for log in self._files:
+            log.file.flush()
+
+    def finish(self, summary: Summary) -> None:
+        log = self._events.error if summary.stopped else self._events.info
+        log("finish", score=summary.score, statuses=summary.statuses, stopped=summary.stopped)
+        for file in self._files:
+            file.file.close()
+
+
+def _serialize(event: Any, **options: Any) -> bytes:
+    try:
+        return orjson.dumps(event, **options)
+    except TypeError:  # it refuses an integer of over 64 bits, and a lone surrogate
+        return json.dumps(event)
+
+
+def _as_text(record: Record) -> bytes:
+    title = f"=== {record.id} run {record.run}: {record.status} at {record.started}"
+    lines = [
+        title,
+        *map(_turn, record.transcript),
+        f"--- verdict\n{record.reason or record.status}\n",
+    ]
+    return printable("\n".join(lines)).encode()
+
+
+def _turn(message: Message) -> str:
+    text = f"--- {message.role}"
+    if detail := message.name or message.kind:
+        text += f" ({detail})"
+    if message.reasoning:
+        text += f"\n[reasoning] {message.reasoning}"
+    if message.content:
+        text += f"\n{message.content}"
+    for call in message.tool_calls:
+        text += f"\n[calls] {call.name} {json.dumps(call.arguments).decode()}"
+    return text

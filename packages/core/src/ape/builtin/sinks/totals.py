@@ -1,0 +1,33 @@
+"""The figures that both displays show."""
+
+import time
+from collections import Counter
+
+from ape.record import STATUSES, no_usage
+from ape.sink import Progress
+
+
+class Totals:
+    """The progress of all conditions together."""
+
+    def __init__(self, runs: list[Progress]) -> None:
+        self.statuses = sum((run.statuses for run in runs), Counter[str]())
+        self.done = self.statuses.total()
+        self.planned = sum(run.planned for run in runs)
+        self.score = f"{sum(run.points for run in runs) / self.done:.3f}" if self.done else "-"
+        self.counts = [
+            (status, self.statuses[status]) for status in STATUSES if self.statuses[status]
+        ]
+        self.usage = no_usage()
+        for run in runs:
+            self.usage.add(run.usage)
+        self.elapsed = time.monotonic() - runs[0].began
+        new = self.done - sum(run.resumed for run in runs)
+        self.left = duration(self.elapsed * (self.planned - self.done) / new) if new else "?"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )

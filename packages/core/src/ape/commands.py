@@ -1,0 +1,138 @@
+"""What commands share: their common options, their errors, and a summary in words."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ape import secrets
+from ape._plugins.registry import installed
+
+if TYPE_CHECKING:
+    from ape.config import Config
+    from ape.record import Summary, Usage
+
+__all__ = [
+    "JsonOption",
+    "LimitOption",
+    "ModelOption",
+    "OutputOption",
+    "SetOption",
+    "TargetArgument",
+    "describe_summary",
+    "describe_usage",
+    "load_configs",
+    "say_json",
+]
+
+
+def _packs(typed: str) -> list[str]:
+    names = installed().names("benchmark")
+    packs = [name for name in names if not name.startswith(".")]
+    folder = Path(typed) if typed.endswith("/") else Path(typed).parent
+    paths = [str(p) for p in folder.glob("*") if p.is_dir() or p.suffix in (".toml", *names)]
+    return [name for name in packs + sorted(paths) if name.startswith(typed)]
+
+
+TargetArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="TARGET",
+        help="A config file, its folder, a pack's name, or a file that a plugin runs.",
+        autocompletion=_packs,
+    ),
+]
+"""`TARGET`."""
+
+ModelOption = Annotated[
+    str | None, typer.Option("--model", metavar="PROVIDER:NAME", help="The model to use.")
+]
+"""`--model`."""
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Set a key of the config. Repeatable."),
+]
+"""`--set`."""
+
+LimitOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N rows.")]
+"""`--limit`."""
+
+OutputOption = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for all files.")]
+"""`--output`."""
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+"""`--json`."""
+
+
+def load_configs(
+    target: str,
+    model: str | None = None,
+    settings: list[str] | None = None,
+    output: Path | None = None,
+    more: dict[str, Any] | None = None,
+) -> list[Config]:
+    """The configs that the common options give. `more` holds further keys; None means not given."""
+    from ape._config.overrides import parse_override
+    from ape._config.target import load
+
+    overrides = dict(map(parse_override, settings or ()))
+    overrides |= {key: value for key, value in (more or {}).items() if value is not None}
+    return load(target, model=model, overrides=overrides, output=output)
+
+
+def say_json(value: Any) -> None:
+    """Print JSON that is safe on a terminal and in any encoding."""
+    import json
+
+    from ape.json import dumps
+
+    print(json.dumps(json.loads(secrets.hide_bytes(dumps(value))), indent=2), flush=True)
+
+
+def describe_usage(usage: Usage) -> str:
+    """Tokens and cost in one phrase."""
+    cost = "cost unknown" if usage.cost is None else f"${usage.cost:,.4f}"
+    return f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {cost}"
+
+
+def describe_summary(summary: Summary, *, advice: bool = True) -> str:
+    """A summary in a few aligned lines. `advice` is for the command that can finish the run."""
+    title = " · ".join(filter(None, (summary.benchmark, summary.condition, summary.model)))
+    lines = []
+    if summary.score is not None and summary.ci95:
+        error = "" if summary.stderr is None else f" ± {summary.stderr:.3f}"
+        low, high = summary.ci95
+        lines.append(
+            ("Score", f"{summary.score:.3f}{error}  (95% interval {low:.3f} to {high:.3f})")
+        )
+    if "error" in summary.statuses and summary.score_completed is not None:
+        lines.append(("", f"{summary.score_completed:.3f} without the attempts in error"))
+    counts = ", ".join(f"{count:,} {status}" for status, count in summary.statuses.items())
+    lines.append(
+        ("Attempts", f"{summary.attempts:,} of {summary.planned:,}: {counts}".rstrip(": "))
+    )
+    if summary.reformatted_passes:
+        lines.append(("", f"{summary.reformatted_passes:,} of the passes needed a reformat"))
+    if len(summary.pass_at_k) > 1:
+        ks = [k for k in summary.pass_at_k if k in ("1", "2", "5", "10", [*summary.pass_at_k][-1])]
+        for label, curve in (("pass@k", summary.pass_at_k), ("pass^k", summary.pass_all_k)):
+            lines.append((label, "  ".join(f"{k}: {curve[k]:.3f}" for k in ks)))
+    # Among many different reasons, one that occurs once says nothing of the rest.
+    telling = len(summary.reasons) <= 3 or "error" in summary.statuses
+    reasons = [(reason, count) for reason, count in summary.reasons.items() if telling or count > 1]
+    for number, (reason, count) in enumerate(reasons[:3]):
+        lines.append(("" if number else "Reasons", f"{count:,} x {reason}"))
+    for field, groups in summary.groups.items():
+        for number, (label, group) in enumerate(list(groups.items())[:20]):
+            lines.append(
+                ("" if number else field, f"{group.score:.3f}  {label[:50]} ({group.rows:,} rows)")
+            )
+    calls = "1 call" if summary.usage.calls == 1 else f"{summary.usage.calls:,} calls"
+    lines.append(("Usage", f"{calls}, {describe_usage(summary.usage)}"))
+    if summary.partial:
+        fix = " Running it again resumes." if advice else ""
+        lines.append(("Incomplete", f"Some attempts are missing or in error.{fix}"))
+    return "\n".join([title, *(f"  {label:<10} {text}" for label, text in lines)])

@@ -1,0 +1,1 @@
+"""LangChain's chat models and tools, in APE."""

@@ -1,0 +1,49 @@
+"""Registers the bridge, and the providers that go through LangChain."""
+
+import sys
+from typing import Any
+
+from ape.hooks import Component, Components, hookimpl
+
+# Only for these is it certain that the package of the module's name is LangChain's own.
+_PACKAGES = frozenset(
+    f"langchain_{name}"
+    for name in """anthropic aws cohere community deepseek fireworks google_genai google_vertexai
+    groq huggingface mistralai ollama openai openrouter together xai""".split()  # noqa: SIM905
+)
+
+
+@hookimpl
+def ape_model() -> Components:
+    yield Component("anthropic", "ape_langchain.model:anthropic", "Claude, through LangChain")
+    yield Component("google", "ape_langchain.model:google", "Gemini, through LangChain")
+
+
+@hookimpl
+def ape_bridge(thing: Any) -> str | None:
+    # Until a benchmark has imported LangChain, none of its objects can be LangChain's.
+    runnables = sys.modules.get("langchain_core.runnables.base")
+    kind = thing if isinstance(thing, type) else type(thing)
+    is_ours = (runnables and issubclass(kind, runnables.Runnable)) or hasattr(thing, "bind_tools")
+    return "ape_langchain.bridge" if is_ours else None
+
+
+@hookimpl
+def ape_advice(kind: str, name: str) -> str | None:
+    from ape.plugins import install_command
+
+    package = name.partition(".")[0]
+    if kind == "module" and package in _PACKAGES:
+        return f"Install it with: {install_command(package.replace('_', '-'))}"
+    return None
+
+
+@hookimpl
+def ape_versions() -> dict[str, str]:
+    from importlib.metadata import distributions
+
+    loaded = [
+        name for name in list(sys.modules) if name.startswith("langchain") and "." not in name
+    ]
+    found = (dist for name in loaded for dist in distributions(name=name))
+    return {dist.name: dist.version for dist in found}
