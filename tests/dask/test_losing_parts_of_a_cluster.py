@@ -1,5 +1,6 @@
 import json
 import signal
+import time
 
 import psutil
 import pytest
@@ -74,13 +75,86 @@ def test_a_killed_driver_leaves_nothing_running_and_no_answer_is_bought_twice(
     assert len(server.requests) == project.summary()["usage"]["calls"] == 60
 
 
+def test_attempts_go_on_after_a_lost_worker_and_a_killed_driver(
+    project, cluster, doubling, start, bubblewrap
+):
+    note = "session_notebook", {"operation": "append", "content": "n"}
+    steps = [note, ("echo", {}), ("bash", {"command": "echo x >> log; wc -l < log"})] * 3
+    hang_at, paid = [4], []
+
+    def script(request):
+        done = len(results(request))
+        if done in hang_at:
+            return Response(fault="hang")
+        paid.append((task(request), done))
+        return call(steps[done]) if done < len(steps) else double(request)
+
+    def wait_for_step(step):
+        hang_at[:] = [step]
+        wait_until(lambda: sum(len(results(request)) == step for request in server.requests) == 2)
+
+    solver = {"tools": ["notebook", "echo", "bash"], "max_steps": 20}
+    server = doubling(script, 2, tools=ECHO, solver=solver)
+    echoes = project.write("../echoes", "").resolve()
+    project.write("tools.py", TOOL.format(f"str(open({str(echoes)!r}, 'a').write('e'))"))
+    [first] = cluster.add("a")
+    driver = start("--cluster", cluster.address)
+    wait_for_step(4)
+    cluster.add("b")
+    first.kill()
+    wait_for_step(8)
+    driver.kill()
+    driver.wait()
+    hang_at.clear()
+    project.run("--cluster", cluster.address)
+
+    assert project.statuses() == ["passed"] * 2 and echoes.read_text() == "e" * 6
+    assert len(set(paid)) == len(paid) == project.summary()["usage"]["calls"] == 20
+    for record in project.records():
+        *_, notebook, _, lines = (m["content"] for m in record["transcript"] if m["role"] == "tool")
+        assert "3 lines" in notebook and lines == "3\n"
+
+
+def test_a_worker_neither_pays_nor_spoils_a_folder_behind_a_stalled_driver(
+    project, cluster, doubling, start, gate, bubblewrap
+):
+    steps = [("echo", {}), ("bash", {"command": "echo x >> log; cat log"})]
+
+    def script(request):
+        return double(request) if results(request) else call(*steps)
+
+    server = doubling(script, 1, solver={"tools": ["echo", "bash"]}, tools=ECHO)
+    project.write(
+        "tools.py",
+        f"""
+        import os, time
+
+        def echo() -> None:
+            while not os.path.exists({str(gate / "open")!r}):
+                time.sleep(0.01)
+        """,
+    )
+    cluster.add("a")
+    driver = start("--cluster", cluster.address)
+    journal = project.folder / "output/results.jsonl.journal"
+    wait_until(lambda: journal.exists() and journal.read_text())
+    driver.send_signal(signal.SIGSTOP)
+    (gate / "open").touch()
+    wait_until(lambda: any(project.folder.glob("output/workspaces/*/log")))
+    time.sleep(0.3)  # for a call that must not come
+    driver.kill()
+    driver.wait()
+    project.run()
+    assert project.records()[0]["transcript"][-2]["content"] == "x\n"
+    assert len(server.requests) == 2
+
+
 @pytest.mark.parametrize("loss", ["interrupt", "scheduler"])
 def test_calls_of_unfinished_attempts_stay_on_the_bill(project, cluster, doubling, start, loss):
     server = doubling(
         lambda request: Response(fault="hang") if results(request) else call(("echo", {})),
         3,
         tools=ECHO,
-        run={"requests_per_minute": 6000},  # so the driver knows of a call before the next goes out
     )
     project.write("tools.py", TOOL.format('"hello"'))
     cluster.add("a")

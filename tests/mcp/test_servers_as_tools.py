@@ -1,4 +1,5 @@
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -88,6 +89,33 @@ def test_ctrl_c_kills_a_server_that_hangs_at_once(project, prepare):
     assert not (project.folder / "waited for").exists()
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid.read_text()), 0)
+
+
+def test_an_edited_server_does_not_go_on_with_a_run(project, prepare):
+    script = project.write("server.py", b"import helper\n" + Path(SERVER[1]).read_bytes())
+    helper = project.write("helper.py", "STEP = 1\n")
+    endpoint = prepare([[("add", {"n": 1})]] * 2, command=[SERVER[0], "server.py"], shared=True)
+    project.run("--limit", 1)
+    for path in (script, helper):
+        before = path.read_bytes()
+        path.write_bytes(before + b"STEP = 2\n")
+        assert path.name in project.run(code=2).stderr
+        path.write_bytes(before)
+    assert len(endpoint.requests) == 2
+
+
+def test_a_key_in_a_command_is_neither_saved_nor_shown(project, prepare):
+    keys = "open-sesame-1234", "tango-4471-foxtrot"
+    launcher = ["sh", "-c", f"exec {shlex.join(SERVER)}", "sh"]
+    command = [*launcher, "--api-key", keys[0], f"--token={keys[1]}"]
+    prepare([[("add", {"n": 1})]], command=command, shared=True)
+    project.run()
+    project.ape("report", "output", "--output", "output/report.html")
+    project.configure(tools={"counter": {"command": [*command, "--verbose"], "shared": True}})
+    refusal = project.run(code=2).stderr
+    assert "tools.counter" in refusal
+    saved = [path.read_text() for path in (project.folder / "output").iterdir()]
+    assert not any(key in text for key in keys for text in [refusal, *saved])
 
 
 def test_a_server_at_a_url(project, prepare):

@@ -226,6 +226,73 @@ async def test_a_config_is_served_without_its_model_and_faults_are_not_wrong_ans
     assert not endpoint.requests
 
 
+@pytest.mark.anyio
+@pytest.mark.parametrize("named", [False, True])
+async def test_work_in_a_folder_is_graded_after_a_restart(mine, tmp_path, named):
+    if named:
+        mine.env["LLMBENCH_WORKSPACE"] = str(tmp_path / "named")
+    async with serving(mine, "mine.py") as session:
+        await session.setup("edit")
+        await session.call("bash", command="printf spoilt >> b.txt")
+        await session.setup("edit")
+        await session.call("bash", command="sed -i s/old/ne/ a.txt")
+        await session.call("bash", command="printf w >> a.txt")
+    async with serving(mine, "mine.py") as session:
+        assert await session.grade("", "edit") == (1, True)
+        assert await session.grade("a guess", "secret") == (0, True)
+    assert attempts(mine) == [("edit", 0, "passed"), ("secret", 0, "failed")]
+    assert mine.records(OUTPUT)[0]["steps"] == 2
+    assert [record["cost"] for record in mine.records(OUTPUT)] == [None, None]
+    assert mine.summary(OUTPUT)["cost"] is None
+
+
+@pytest.mark.anyio
+async def test_a_tool_gets_its_state_back_after_a_restart_or_nothing_is_counted(project):
+    project.write("rows.csv", "id\nsteady\nfickle\nwaiting\n")
+    project.write(
+        "parts.py",
+        """
+        import os
+        from ape.checker import Checker, Failed, Passed
+
+        def counter(attempt):
+            attempt.state["total"] = 0
+
+            def add(n: int) -> str:
+                attempt.state["total"] += n
+                return str(os.getpid() if attempt.id == "fickle" else attempt.state["total"])
+
+            return add
+
+        class Five(Checker):
+            async def check(self, data, solution, attempt):
+                assert attempt.id != "waiting" or os.path.exists("mended")
+                return Passed() if attempt.state["total"] == 5 else Failed()
+        """,
+    )
+    project.configure(
+        data={"path": "rows.csv"},
+        prompt={"text": "Reach 5"},
+        solver={"tools": ["parts.counter"]},
+        checker={"callable": "parts.Five"},
+    )
+    async with serving(project, ".", "--output", "served") as session:
+        for id in ("steady", "fickle", "waiting"):
+            await session.setup(id)
+            await session.call("add", n=2)
+            await session.call("add", n=3)
+        await session.grade("Done", error=True)
+    project.write("mended", "")
+    async with serving(project, ".", "--output", "served") as session:
+        assert await session.grade("Done", "steady") == (1, True)
+        for _ in range(2):
+            told = await session.call(
+                "grade_problem", transcript="", problem_id="fickle", error=True
+            )
+            assert "Nothing was counted" in told
+    assert attempts(project, "served") == [("steady", 0, "passed"), ("waiting", 0, "passed")]
+
+
 def test_an_answer_outlives_a_signal_and_only_protocol_is_printed(project):
     project.write(
         "mine.py",

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ape import json, secrets
-from ape.config import Config, RunSettings
+from ape.config import Config
 from ape.errors import InputError, describe
 from ape.executor import Job, JournalEntry
 from ape.host import Benchmark, Engine, Shared, StopSignal, identity_of, run_blocking
@@ -51,11 +51,13 @@ def digests_of(benchmark: Benchmark) -> dict[str, str]:
 
 
 class DriversBudget:
-    """A `Budget` that leaves the caps and the request rate to the driver."""
+    """A `Budget` that leaves the caps and the request rate to the driver.
 
-    def __init__(self, settings: RunSettings, stop: StopSignal, channel: Channel) -> None:
+    Messages keep their order, so no call goes out before the driver has saved the last reply.
+    """
+
+    def __init__(self, stop: StopSignal, channel: Channel) -> None:
         self.spent = no_usage()
-        self._asks = bool(settings.requests_per_minute or settings.max_tokens or settings.max_cost)
         self._stop = stop
         self._channel = channel
         self._asking: deque[asyncio.Event] = deque()
@@ -65,7 +67,7 @@ class DriversBudget:
         self._channel.send("spend", usage)
 
     async def admit(self) -> None:
-        if self._asks and not self._stop.reason:
+        if not self._stop.reason:
             self._asking.append(turn := asyncio.Event())
             self._channel.send("ask")
             await turn.wait()
@@ -161,7 +163,7 @@ class Host:
         secrets.remember_environment(configs[0].dotenv)
         if plan.parcel:
             configs = [plan.parcel.point(config, place) for config in configs]
-        self._budget = DriversBudget(configs[0].run, self._stop, self._channel)
+        self._budget = DriversBudget(self._stop, self._channel)
         shared = Shared(configs, stop=self._stop, budget=self._budget)
         benchmarks = [Benchmark(config) for config in configs]
         for condition, benchmark in enumerate(benchmarks):

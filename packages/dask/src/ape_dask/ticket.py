@@ -35,7 +35,7 @@ class Ticket:
         self.condition = condition
         self.record: asyncio.Future[Record] = asyncio.get_running_loop().create_future()
         self._job = job
-        self._journal = list(job.journal)
+        self._journal = list(map(_without_workspace, job.journal))
         self._losses = 0
         # The rest makes it an `Underway`, for the display.
         self.id = job.id
@@ -50,6 +50,7 @@ class Ticket:
         return self._job._replace(journal=tuple(self._journal))
 
     def journal(self, entry: JournalEntry) -> None:
+        entry = _without_workspace(entry)
         self._journal.append(entry)
         self.steps += entry.reply is not None
         try:
@@ -106,3 +107,8 @@ class Ticket:
             usage_by_role=by_role,
             cost=usage.cost,
         )
+
+
+def _without_workspace(entry: JournalEntry) -> JournalEntry:
+    """A command can run before the driver has heard of it, so no folder is known to fit."""
+    return replace(entry, workspace=None)

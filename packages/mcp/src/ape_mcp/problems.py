@@ -19,6 +19,7 @@ from ape.model import MAX_REPLY
 from ape.record import Record, Status
 from ape.text import nearest, say, shorten
 from ape.tool import ToolError
+from ape_mcp.history import History
 from ape_mcp.remote import Remote
 
 _CALL_A_MODEL = ("compaction", "error_summary", "reformat")
@@ -58,6 +59,7 @@ class Problems:
         self._taken: set[tuple[str, int]] = set()
         self._broken: dict[tuple[str, int], Record] = {}
         self._copies: dict[str, Path] = {}
+        self._left_open: dict[tuple[str, int], Job] = {}
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -176,13 +178,37 @@ class Problems:
             if not remote.answered:
                 return remote
             await remote.close()
+        elif job := self._left_open.get((id, self._next_run(id))):
+            return await self._take_up(job)
         # A problem's very first grade counts even without a setup, or guessing would be free.
         run = 0 if self._next_run(id) == 0 else _UNCOUNTED
         return self._begin(id, run, self._folder or self._copies.get(id))
 
     def _begin(self, id: str, run: int, workspace: Path | None = None) -> Remote:
-        remote = self._remotes[id] = Remote(counted=run != _UNCOUNTED)
-        job = Job(id, run, self._cells[id], workspace=workspace, counted=remote.counted)
+        job = Job(id, run, self._cells[id], workspace=workspace, counted=run != _UNCOUNTED)
+        history = History(job, self.run)
+        history.note_setup()
+        return self._start(job, history)
+
+    async def _take_up(self, job: Job) -> Remote:
+        """The attempt that an earlier server left open, with its work."""
+        remote = self._start(job._replace(saved=None), History(job, self.run))
+        await remote.started()
+        if remote.is_lost:
+            del self._remotes[job.id]
+            self._broken.pop((job.id, job.run), None)
+            raise ToolError(
+                f"the server has restarted, and the work on {job.id!r} cannot be brought back. "
+                "Nothing was counted. Call setup_problem to begin again."
+            )
+        return remote
+
+    def _start(self, job: Job, history: History) -> Remote:
+        named = self._folder is not None
+        remote = self._remotes[job.id] = Remote(history, counted=job.counted, in_named_folder=named)
+        job = job._replace(journal=history.journal)
+        if named:
+            job = job._replace(journal=(), workspace=self._folder)
         remote.task = asyncio.create_task(self._attempt(job))
         return remote
 
@@ -231,6 +257,14 @@ class Problems:
         """Note the attempts of earlier sessions, and grade the answers that they left waiting."""
         for id, run in self.run.finished():
             self._take(id, run)
-        for saved in self.run.ungraded():
-            if saved.id in self._cells:
-                await self._attempt(Job(saved.id, saved.run, self._cells[saved.id], saved))
+        waiting = [saved for saved in self.run.ungraded() if saved.id in self._cells]
+        made = dict(self._made)
+        for id, run in [*self._taken, *((saved.id, saved.run) for saved in waiting)]:
+            self._made[id] = max(self._made.get(id, 1), run + 2)  # the next may have been set up
+        self._left_open = {(j.id, j.run): j for j in self.run.jobs() if j.journal or j.saved}
+        self._made = made
+        for saved in waiting:
+            if job := self._left_open.pop((saved.id, saved.run), None):
+                # It is solved again, with this answer, only if its checker reads live state.
+                await self._start(job, History(job, self.run)).answer(saved.answer or "")
+                del self._remotes[saved.id]

@@ -9,7 +9,7 @@ from typing import Any
 from ape import json
 from ape.executor import Job, JournalEntry
 from ape.messages import Message
-from ape.record import Cause
+from ape.record import Cause, Record
 
 
 class Recall:
@@ -20,12 +20,10 @@ class Recall:
         self._digested: list[Message] = []
         self._digest = hashlib.sha256()
         self._workspace_calls: Counter[str | None] = Counter()
-        # A judge's reply that broke its checker would do so again.
-        judge_failed = job.saved is not None and job.saved.cause == Cause.CHECKER
         for entry in job.journal:
-            if entry.request and not (judge_failed and entry.role == "judge"):
+            self._workspace_calls[entry.workspace] += entry.used_workspace
+            if entry.request and not _may_have_broken_the_checker(entry, job.saved):
                 self._entries[entry.request].append(entry)
-                self._workspace_calls[entry.workspace] += entry.used_workspace
         last = job.journal[-1].workspace if job.journal else None
         self.workspace = Path(last) if last and Path(last).is_dir() else None
         """The folder that the last try left, if it can be gone on in."""
@@ -65,3 +63,10 @@ class Recall:
             self._digest.update(json.dumps(message))
             self._digested.append(message)
         return self._digest
+
+
+def _may_have_broken_the_checker(entry: JournalEntry, saved: Record | None) -> bool:
+    """Such a reply of a judge would do so again."""
+    if saved is None or saved.cause != Cause.CHECKER:
+        return False
+    return entry.role == "judge" and entry.calls <= saved.usage.calls

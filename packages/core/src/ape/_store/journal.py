@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ape import json, secrets
 from ape._store.files import SLACK, Lines, replacing
@@ -18,7 +19,9 @@ def encode_entry(entry: JournalEntry) -> bytes:
     """An entry as a line. Text with a key hidden is not what was said, so it is left out."""
     line = json.dumps(entry)
     if secrets.hide_bytes(line) != line:
-        line = json.dumps(_only_cost(entry))
+        line = json.dumps(replace(entry, request="", reply=None, result=None, overflow=None))
+        if secrets.hide_bytes(line) != line:  # the key is in the folder's name
+            line = json.dumps(_only_cost(entry))
     return line + b"\n"
 
 
@@ -35,10 +38,16 @@ class Journal:
         self._places: dict[Key, list[tuple[int, int]]] = defaultdict(list)
         self._live_bytes = 0
         end = 0
+        has_gap = False
         for offset, length, entry in self._scan():
+            has_gap |= offset != end
             self._note(entry, offset, length)
             end = offset + length
         self._lines = Lines(path, end)
+        if has_gap:  # the lost line may have been any attempt's last command
+            for key in self.attempts():
+                self.give_up_workspace(key)
+            self._rewrite()
 
     def attempts(self) -> list[Key]:
         """The attempts that have entries."""
@@ -57,6 +66,12 @@ class Journal:
         """Call once the attempt's record holds all that its entries do."""
         for _, length in self._places.pop(key, ()):
             self._live_bytes -= length
+
+    def give_up_workspace(self, key: Key) -> None:
+        """For a folder that may hold more than the entries tell: the attempt gets a new one."""
+        if key in self._places:
+            last = _decode(self._lines.read(*self._places[key][-1]))
+            self.append(JournalEntry(*key, last.calls, last.seconds))
 
     def keep_only_costs(self) -> None:
         """For replies that were made under other settings: they count, but are not used."""

@@ -73,7 +73,7 @@ class Store:
 
     def release(self, outcome: Outcome) -> None:
         """Drop an attempt's journal, unless it may go on: a time limit can be raised."""
-        if outcome.status.is_final and outcome.cause != Cause.ATTEMPT_TIMEOUT:
+        if outcome.status.is_final and not outcome.time_limit:
             self.journal.forget((outcome.id, outcome.run))
 
     def given_more_time(self, settings: RunSettings) -> list[Key]:
@@ -89,6 +89,9 @@ class Store:
         """Make these timeouts unfinished again. Their records are copied to `aside` first."""
         with aside.open("wb") as file:
             file.writelines(encode(self.records.record(key))[1] for key in keys)
+        for key in keys:
+            if self.records.record(key).answer is not None:  # a checker has been in its folder
+                self.journal.give_up_workspace(key)
         self.records.withdraw(_unfinished(self.records.record(key)) for key in keys)
 
     def sync(self) -> None:
