@@ -206,9 +206,7 @@ class Problems:
     def _start(self, job: Job, history: History) -> Remote:
         named = self._folder is not None
         remote = self._remotes[job.id] = Remote(history, counted=job.counted, in_named_folder=named)
-        job = job._replace(journal=history.journal)
-        if named:
-            job = job._replace(journal=(), workspace=self._folder)
+        job = job._replace(journal=() if named else history.journal)
         remote.task = asyncio.create_task(self._attempt(job))
         return remote
 
@@ -261,10 +259,12 @@ class Problems:
         made = dict(self._made)
         for id, run in [*self._taken, *((saved.id, saved.run) for saved in waiting)]:
             self._made[id] = max(self._made.get(id, 1), run + 2)  # the next may have been set up
-        self._left_open = {(j.id, j.run): j for j in self.run.jobs() if j.journal or j.saved}
+        for job in self.run.jobs():
+            if job.journal or job.saved:
+                self._left_open[job.id, job.run] = job._replace(workspace=self._folder)
         self._made = made
         for saved in waiting:
-            if job := self._left_open.pop((saved.id, saved.run), None):
+            if left := self._left_open.pop((saved.id, saved.run), None):
                 # It is solved again, with this answer, only if its checker reads live state.
-                await self._start(job, History(job, self.run)).answer(saved.answer or "")
+                await self._start(left, History(left, self.run)).answer(saved.answer or "")
                 del self._remotes[saved.id]
