@@ -12,4 +12,6 @@ def ape_benchmark() -> Components:
 
 @hookimpl
 def ape_schema() -> Components:
-    yield Component("gsm8k", "ape_gsm8k.task:Problem", "A question, and steps that end in #### n")
+    yield Component(
+        "gsm8k", "ape_gsm8k.task:Problem", "A question, and steps that end in #### n", revision=1
+    )

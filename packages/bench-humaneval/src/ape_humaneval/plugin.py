@@ -16,7 +16,9 @@ def ape_benchmark() -> Components:
 
 @hookimpl
 def ape_schema() -> Components:
-    yield Component("humaneval", "ape_humaneval.task:Problem", "A function's start and its tests")
+    yield Component(
+        "humaneval", "ape_humaneval.task:Problem", "A function's start and its tests", revision=1
+    )
 
 
 @hookimpl

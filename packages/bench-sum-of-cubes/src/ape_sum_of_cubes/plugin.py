@@ -16,7 +16,9 @@ def ape_benchmark() -> Components:
 
 @hookimpl
 def ape_schema() -> Components:
-    yield Component("sum-of-cubes", "ape_sum_of_cubes.task:Problem", "A row that holds k")
+    yield Component(
+        "sum-of-cubes", "ape_sum_of_cubes.task:Problem", "A row that holds k", revision=1
+    )
 
 
 @hookimpl
@@ -49,4 +51,5 @@ def ape_model() -> Components:
         "cubes-baseline",
         "ape_sum_of_cubes.baseline:Baseline",
         "A bounded search, not a language model",
+        revision=1,
     )

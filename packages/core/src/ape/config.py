@@ -176,6 +176,15 @@ class ModelSettings(OpenSection):
                 raise ValueError(f"needs a whole number as its {key}, without quotes")
         return self
 
+    def helper_changes(self) -> dict[str, Any]:
+        """The keys in which the helper differs from this model."""
+        changes = {}
+        if self.helper_provider not in (None, self.provider):
+            changes["provider"] = self.helper_provider
+        if self.helper_name is not None:
+            changes["name"] = self.helper_name
+        return changes | self.helper
+
     def varied(self, changes: dict[str, Any]) -> "ModelSettings":
         """The settings of a second model. If it names its provider, nothing carries over."""
         given = self.model_fields_set - {"helper", "helper_provider", "label"}
@@ -257,6 +266,11 @@ class RunSettings(Section):
     """Where attempts run."""
     cluster: str | None = Field(default=None, min_length=1)
     """Run on a cluster: `local`, or a scheduler's address (`--cluster`)."""
+
+    @property
+    def is_capped(self) -> bool:
+        """Whether `max_tokens` or `max_cost` is set."""
+        return bool(self.max_tokens or self.max_cost)
 
 
 class Cli(Section):

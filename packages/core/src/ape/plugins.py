@@ -2,7 +2,7 @@
 
 from ape._benchmark.reading import read_rows
 from ape._config.validation import validated
-from ape._plugins.bridge import Bridge
+from ape._plugins.bridge import Bridge, model_identity
 from ape._plugins.factories import build
 from ape._plugins.folder import Folder
 from ape._plugins.install import install_command, own_requirement
@@ -19,6 +19,7 @@ __all__ = [
     "install_command",
     "installed",
     "middleware_settings",
+    "model_identity",
     "own_requirement",
     "read_rows",
     "validated",

@@ -1,5 +1,6 @@
 """Text for messages, terminals and file names."""
 
+import errno
 import re
 import sys
 from collections.abc import Iterable
@@ -14,7 +15,11 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 def say(text: str, *, err: bool = False) -> None:
     """Print text that may hold a model's or a user's words: no key and no escape code gets out."""
-    print(printable(secrets.hide(text)), file=sys.stderr if err else sys.stdout, flush=True)
+    try:
+        print(printable(secrets.hide(text)), file=sys.stderr if err else sys.stdout, flush=True)
+    except OSError as error:
+        if error.errno != errno.EIO:  # a closed terminal must not keep a run from winding up
+            raise
 
 
 def printable(text: str) -> str:

@@ -4,7 +4,7 @@ from ape.hooks import Component, Components, hookimpl
 
 
 def _here(name: str, target: str, summary: str) -> Component:
-    return Component(name, f"ape_datasets.{target}", summary)
+    return Component(name, f"ape_datasets.{target}", summary, revision=1)
 
 
 @hookimpl

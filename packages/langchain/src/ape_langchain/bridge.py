@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ape.config import ModelSettings
+from ape.config import Config, ModelSettings
 from ape.model import Model
 from ape.tool import SchemaCache, Tool
+from ape_langchain.servers import servers_in, servers_of
 
 
 def as_model(thing: Any, settings: ModelSettings) -> Model:
@@ -22,3 +23,9 @@ def as_tool(thing: Any, cache: SchemaCache) -> Tool:
 def settings_of(thing: Any) -> dict[str, Any]:
     described = getattr(thing, "_identifying_params", None)
     return described if isinstance(described, dict) else {}
+
+
+def identity(thing: Any, config: Config) -> list[str] | None:
+    if isinstance(thing, type):
+        return servers_of(thing.__module__.partition(".")[0], config)
+    return servers_in(thing)

@@ -3,15 +3,16 @@
 import os
 import re
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 from ape import secrets
-from ape.config import ModelSettings
+from ape.config import Config, ModelSettings
 from ape.errors import InputError
 from ape.model import Model, Reply, Request
 from ape.provider import MissingKey, key_from, refuse_near_misses
 from ape_langchain.errors import sort_failure
 from ape_langchain.messages import from_langchain, to_langchain
+from ape_langchain.servers import servers_of
 
 _VENDORS = re.compile("anthropic|mistral|google|groq|deepseek|openrouter|together|fireworks")
 _KEY_VARIABLES = {
@@ -101,9 +102,22 @@ def _options(kind: Any, settings: ModelSettings) -> dict[str, Any]:
     return options
 
 
-def anthropic(settings: ModelSettings, **_keys: Any) -> Model:
-    return LangChainModel(settings, resolve_name("langchain_anthropic:ChatAnthropic"))
+class _Named(LangChainModel):
+    """A chat model that has a short name."""
+
+    chat_class: ClassVar[str]
+
+    def __init__(self, settings: ModelSettings, **_keys: Any) -> None:
+        super().__init__(settings, resolve_name(self.chat_class))
+
+    @classmethod
+    def identity(cls, config: Config) -> list[str] | None:
+        return servers_of(cls.chat_class.partition(":")[0], config)
 
 
-def google(settings: ModelSettings, **_keys: Any) -> Model:
-    return LangChainModel(settings, resolve_name("langchain_google_genai:ChatGoogleGenerativeAI"))
+class Anthropic(_Named):
+    chat_class = "langchain_anthropic:ChatAnthropic"
+
+
+class Google(_Named):
+    chat_class = "langchain_google_genai:ChatGoogleGenerativeAI"

@@ -15,8 +15,10 @@ _PACKAGES = frozenset(
 
 @hookimpl
 def ape_model() -> Components:
-    yield Component("anthropic", "ape_langchain.model:anthropic", "Claude, through LangChain")
-    yield Component("google", "ape_langchain.model:google", "Gemini, through LangChain")
+    yield Component(
+        "anthropic", "ape_langchain.model:Anthropic", "Claude, through LangChain", revision=1
+    )
+    yield Component("google", "ape_langchain.model:Google", "Gemini, through LangChain", revision=1)
 
 
 @hookimpl

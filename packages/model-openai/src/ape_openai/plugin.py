@@ -13,4 +13,4 @@ def ape_model() -> Components:
         ("openrouter", "OpenRouter", "OpenRouter"),
         ("mistral", "Mistral", "Mistral's API"),
     ):
-        yield Component(name, f"ape_openai.presets:{attribute}", summary)
+        yield Component(name, f"ape_openai.presets:{attribute}", summary, revision=1)

@@ -3,6 +3,8 @@
 import os
 from urllib.parse import urlsplit
 
+from ape.config import Config
+from ape.identity import without_port
 from ape_openai.client import Client
 from ape_openai.wire import Dialect
 
@@ -20,6 +22,14 @@ class OpenAI(Client):
     address = "https://api.openai.com/v1"
     key_variable = "OPENAI_API_KEY"
     needs_key = True
+
+    @classmethod
+    def identity(cls, config: Config) -> str | None:
+        """The server, where it is the environment that names it."""
+        address = config.getenv("OPENAI_BASE_URL")
+        if not address or config.model.options.get("base_url"):
+            return None
+        return None if without_port(address) == without_port(cls.address) else without_port(address)
 
     def default_address(self) -> str:
         return os.environ.get("OPENAI_BASE_URL") or self.address

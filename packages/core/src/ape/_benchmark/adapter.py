@@ -1,6 +1,8 @@
 """From an answer to the solution that the checker takes."""
 
+import errno
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +19,9 @@ from ape.messages import Message
 from ape.record import Cause
 
 _EXTRAS = ("row", "transcript", "workspace")
+
+
+_NO_SUCH_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class Submission(NamedTuple):
@@ -70,18 +75,32 @@ class Adapter:
         except Fault as error:
             raise Fault(self._folder.explain(error), cause=error.cause or Cause.ADAPTER) from error
         except (Exception, SystemExit) as error:
-            if not self._is_own_failure(error):
+            if not self._is_own_failure(error, submission):
                 raise Unparsed(describe(error)) from error
             problem = f"The adapter raised {self._folder.explain(error)}"
             raise Fault(problem, cause=Cause.ADAPTER) from error
 
-    def _is_own_failure(self, error: BaseException) -> bool:
+    def _is_own_failure(self, error: BaseException, submission: Submission) -> bool:
         """Whether no reply could have caused this."""
         if isinstance(error, UnboundLocalError):  # a loop that found nothing
             return False
         if isinstance(error, NameError):  # elsewhere it may come from the answer, through `eval`
             return _raised_in(error, self._folder)
-        return isinstance(error, ImportError | SystemExit)
+        if isinstance(error, OSError):
+            return not _is_about_models_work(error, submission)
+        return isinstance(error, ImportError | MemoryError | SystemExit)
+
+
+def _is_about_models_work(error: OSError, submission: Submission) -> bool:
+    """Whether it only says that the model left no such file, or that a file's content is bad."""
+    if error.errno is None:  # raised by the adapter itself, or by a reader of some format
+        return bool(submission.workspace) and not isinstance(error, ConnectionError | TimeoutError)
+    if error.errno not in _NO_SUCH_FILE or not isinstance(error.filename, str | os.PathLike):
+        return False
+    name = os.fspath(error.filename)
+    if submission.workspace and Path(name).is_relative_to(submission.workspace):
+        return submission.workspace.is_dir()
+    return Path(name).name in submission.answer  # the answer itself named it
 
 
 def _raised_in(error: BaseException, folder: Folder) -> bool:

@@ -20,7 +20,7 @@ class MiddlewareSource:
         self.name = entry.name
         self.component = folder.find("middleware", entry.reference, "[solver] middleware")
         self.settings_class: type[Section] | None = getattr(self.component, "settings_class", None)
-        self._options = entry.options
+        self.options = entry.options
         self._config = config
         self._folder = folder
 
@@ -38,9 +38,9 @@ class MiddlewareSource:
     def _build(self, where: str) -> Any:
         offered: dict[str, Any] = {"config": self._config, "folder": self._folder}
         if self.settings_class is None:
-            return build(self.component, self._options, where, **offered)
-        keys = in_solver(self.settings_class, self._config) | self._options
-        table = f"middleware.{self.name}" if self._options else "solver"
+            return build(self.component, self.options, where, **offered)
+        keys = in_solver(self.settings_class, self._config) | self.options
+        table = f"middleware.{self.name}" if self.options else "solver"
         offered["settings"] = validated(self.settings_class, keys, table)
         return build(self.component, {}, where, **offered)
 

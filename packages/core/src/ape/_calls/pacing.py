@@ -16,7 +16,7 @@ class Pacing:
         self._settings = settings
         self._budget = budget
         self._stop = stop
-        self._capped = bool(settings.max_tokens or settings.max_cost)
+        self._capped = settings.is_capped
         self._queue = asyncio.Lock()
         self._one_ended = asyncio.Event()
         self._in_flight = 0

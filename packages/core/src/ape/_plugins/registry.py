@@ -119,7 +119,8 @@ class Registry:
 
     def revision(self, kind: str, thing: Any) -> int | None:
         """The revision under which a class or function is registered, however a config names it."""
-        address = f"{getattr(thing, '__module__', '')}:{getattr(thing, '__qualname__', '')}"
+        thing = thing if hasattr(thing, "__qualname__") else type(thing)
+        address = f"{thing.__module__}:{thing.__qualname__}"
         for _, component, _ in self.of_kind(kind):
             if component.target is thing or component.target == address:
                 return component.revision

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from ape import json, secrets
 from ape._base.threads import WorkerThread
 from ape._calls.caller import ModelCaller, is_message
 from ape._run.chain import Handler
 from ape._run.clock import Clock
 from ape._run.context import Context
 from ape._run.events import logger_for
-from ape._run.ledger import Ledger
+from ape._run.ledger import UNREACHABLE, Ledger
 from ape._run.shared import Shared
 from ape.attempt import Caller, Log
 from ape.data import saved_form
@@ -109,6 +110,8 @@ class LiveAttempt:
 
     async def ask(self) -> Message:
         self.activity = "model"
+        if self._restored and secrets.HIDDEN.encode() in json.dumps(self.messages):
+            self.ledger.start_over()  # the record has these turns only with a secret hidden
         reply: Reply = await self._services.model_call(self)
         self.add(reply.message)
         if reply.finish == "length":
@@ -122,6 +125,8 @@ class LiveAttempt:
         self.activity = call.name
         result: Message = await self._services.tool_call(self, call)
         self.add(result)
+        # Whether this attempt counts is decided only when it has ended: see `ToolWatch`.
+        self.saves_answers &= result.kind != UNREACHABLE
         return result
 
     async def call(

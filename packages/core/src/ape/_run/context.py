@@ -36,13 +36,7 @@ class Context:
 
     @cached_property
     def helper(self) -> ModelCaller:
-        settings = self.config.model
-        changes = {}
-        if settings.helper_provider not in (None, settings.provider):
-            changes["provider"] = settings.helper_provider
-        if settings.helper_name is not None:
-            changes["name"] = settings.helper_name
-        return self.caller(**changes | settings.helper)
+        return self.caller(**self.config.model.helper_changes())
 
     @property
     def spent(self) -> Usage:

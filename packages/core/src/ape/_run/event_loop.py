@@ -16,7 +16,7 @@ _BLOCKED_SECONDS = 1
 
 
 def run_blocking[T](work: Coroutine[Any, Any, T]) -> T:
-    """Ctrl-C and SIGTERM cancel the work; once it has wound up, `KeyboardInterrupt` is raised."""
+    """Ctrl-C, SIGTERM or SIGHUP cancels the work, and then `KeyboardInterrupt` is raised."""
     allow_many_files()
     loop = _new_loop()
     loop.set_default_executor(DaemonExecutor())
@@ -83,10 +83,16 @@ def _cancel_on_signals(loop: asyncio.AbstractEventLoop, task: asyncio.Task[Any])
         yield
         return
 
+    # Under `nohup` the signal is ignored, and stays so.
+    hangup = getattr(signal, "SIGHUP", None)
+    hangups = [hangup] if hangup and signal.getsignal(hangup) != signal.SIG_IGN else []
+
     def cancel(*_: object) -> None:
         # A second signal is for work that will not wind up. The journal is safe at any moment.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in hangups:  # a closing terminal sends more than one
+            signal.signal(number, signal.SIG_IGN)
         if loop.is_closed():
             return
         if _in_a_loop() is loop:
@@ -97,7 +103,8 @@ def _cancel_on_signals(loop: asyncio.AbstractEventLoop, task: asyncio.Task[Any])
             loop.call_soon_threadsafe(blocked.cancel)
         loop.call_soon_threadsafe(task.cancel)
 
-    before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = (signal.SIGINT, signal.SIGTERM, *hangups)
+    before = {number: signal.signal(number, cancel) for number in numbers}
     try:
         yield
     finally:

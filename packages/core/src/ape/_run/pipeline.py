@@ -15,7 +15,7 @@ from ape._run.origin import Origin, is_our_cancellation, verdict_for
 from ape._run.shared import Shared
 from ape.errors import Fault, InputError, OutOfTime, Stopped, Unparsed
 from ape.messages import Message, last_said
-from ape.record import Cause, Status, Verdict
+from ape.record import Cause, Status, Usage, Verdict
 from ape.solver import Solver
 from ape.tool import Tool
 
@@ -122,6 +122,8 @@ class Pipeline:
             answer = await self._call_solver(attempt)
             attempt.ledger.raise_if_unanswered()
             attempt.ledger.go_live()
+            if not attempt.ledger.has_called:
+                self._note_unseen_calls(attempt)
         finally:
             attempt.tool_schemas = ()
             self._shared.solvers.release()
@@ -130,6 +132,12 @@ class Pipeline:
         at_last_step = attempt.steps >= attempt.config.solver.max_steps
         attempt.out_of_steps = at_last_step and attempt.messages[-1].role == "tool"
         return answer
+
+    def _note_unseen_calls(self, attempt: LiveAttempt) -> None:
+        """A solver that called no model through APE may have called one by itself."""
+        attempt.spend(Usage(0, 0, 0, unpriced_calls=1))
+        if attempt.job.counted and attempt.config.run.is_capped:
+            self._shared.stop.set(unseen_calls(self._solver_origin.name))
 
     async def _call_solver(self, attempt: LiveAttempt) -> str:
         try:
@@ -161,6 +169,13 @@ class Pipeline:
             reason="Out of time; the work so far was graded",
             time_limit=(saved and saved.time_limit) or attempt.clock.limit,
         )
+
+
+def unseen_calls(solver: str) -> str:
+    return (
+        f"The solver {solver!r} calls no model through APE, so [run] max_cost and max_tokens "
+        "cannot hold. Remove the cap, or count its calls with `attempt.spend`."
+    )
 
 
 def _naming_the_steps(attempt: LiveAttempt, verdict: Verdict) -> Verdict:

@@ -184,7 +184,7 @@ class Run:
         if self._rescoring:
             self.identity = rescored_identity(self._records, self.benchmark)
         else:
-            self._journal_fits = check_settings(self._records, self.identity)
+            self._journal_fits = check_settings(self._records, self.identity, self.config)
             check_rows(self._records, self.benchmark, self.rows)
 
     def _load_sinks(self) -> Iterator[Sink]:

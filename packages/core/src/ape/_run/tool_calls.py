@@ -1,19 +1,25 @@
 """Runs one tool call, and makes the message that the model gets for it."""
 
 import asyncio
+import errno
 import inspect
 import re
 from typing import Any
 
-from ape import json
+from msgspec.structs import replace
+
+from ape import json, secrets
 from ape._run.attempt import LiveAttempt
+from ape._run.ledger import UNREACHABLE
 from ape._run.origin import Origin, is_our_cancellation
 from ape.errors import Ended, Fault, Stopped
 from ape.messages import Message, ToolCall, split_blocks
 from ape.record import Cause
 from ape.text import valid_text
-from ape.tool import MAX_RESULT, Tool, error_text
+from ape.tool import MAX_RESULT, Tool, ToolError, error_text
 
+_CONNECTION_FAILURE = re.compile(r"Connect(ion|or)?(Error|Timeout)\b|\bgaierror\b")
+_NO_ROUTE = (errno.ENETUNREACH, errno.EHOSTUNREACH)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ERROR_WORDS = {"error", "errors", "errored"}
 _NEGATIONS = {"no", "not", "non", "none", "without", "zero", "0", "free"}
@@ -46,9 +52,32 @@ async def _run(attempt: LiveAttempt, tool: Tool, call: ToolCall) -> Message:
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if is_our_cancellation(error):
             raise
-        return _result(call, valid_text(error_text(error)))
-    text = _as_text(value, tool)
+        result = _result(call, _without_keys(error))
+        return replace(result, kind=UNREACHABLE) if _could_not_connect(error) else result
+    text = secrets.hide_known(_as_text(value, tool), only_keys=True)
     return _result(call, text, error=not tool.literal and _reports_error(text))
+
+
+def _without_keys(error: BaseException) -> str:
+    text = valid_text(error_text(error))
+    # A `ToolError` is in its author's own words, which may be meant to reveal a task's secret.
+    return (
+        secrets.hide_known(text, only_keys=True)
+        if isinstance(error, ToolError)
+        else secrets.hide(text)
+    )
+
+
+def _could_not_connect(error: BaseException | None) -> bool:
+    """Each HTTP library has its own exception, raised from the system's or named for it."""
+    for _ in range(10):
+        if error is None:
+            break
+        names = " ".join(kind.__name__ for kind in type(error).__mro__)
+        if _CONNECTION_FAILURE.search(names) or getattr(error, "errno", None) in _NO_ROUTE:
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def _result(call: ToolCall, text: str, *, error: bool = True) -> Message:

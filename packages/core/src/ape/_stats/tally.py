@@ -62,8 +62,9 @@ class Tally:
             self._causes[outcome.cause] += 1
         if with_usage:
             self.spend(outcome.usage, outcome.usage_by_role)
+        # Work that is whole when the time runs out is a pass in all but its status.
+        self._passes[row] += status == Status.PASSED or (outcome.unfinished and outcome.score == 1)
         if status == Status.PASSED:
-            self._passes[row] += 1
             self._reformatted += outcome.reformats > 0
         else:
             self._reasons[(outcome.reason or status.value).partition("\n")[0][:160]] += 1

@@ -3,15 +3,18 @@
 import re
 from typing import Any
 
+from ape import json, secrets
 from ape._store.format_1 import MIGRATED
-from ape.identity import is_digest
+from ape.identity import digest, is_digest
 from ape.text import shorten
 
-_UNKNOWN_TO_FORMAT_1 = re.compile(r"(code|inputs):middleware\..*|inputs:(adapter|tools\..*)")
+_NEW_IN_FORMAT_2 = re.compile(
+    r"code:middleware\..*|inputs:(model|helper|adapter|checker|(tools|middleware)\..*)|rows:.*"
+)
 _WORDS = {
     "inputs:prompt": "the prompt",
     "inputs:system_prompt": "the system prompt",
-    "inputs:model": "the model's files or recorded answers",
+    "inputs:model": "the model's server, files or recorded answers",
     "inputs:solver": "the solver's files",
     "inputs:checker": "what the checker reads",
     "code:adapter": "the adapter's code",
@@ -22,6 +25,8 @@ _FORMS = {
     "revision": "the revision of [{}]",
     "inputs": "the files of {}",
     "file": "the file {}",
+    "uses": "code that [{}] uses",
+    "rows": "what [{}] does for some rows",
 }
 
 
@@ -30,24 +35,53 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     old = _with_first_revisions(old, new)
     new = _with_first_revisions(new, old)
     keys = (old.keys() | new.keys()) - {MIGRATED}
-    if MIGRATED in old or MIGRATED in new:
-        keys = {key for key in keys if not _UNKNOWN_TO_FORMAT_1.fullmatch(key)}
-    return sorted(key for key in keys if old.get(key) != new.get(key))
+    return sorted(key for key in keys if _differs(key, old, new))
 
 
 def key_in_words(key: str) -> str:
     """What a key of an identity stands for."""
     kind, _, part = key.partition(":")
+    if kind == "named":
+        part, _, name = part.partition(":")
+        return f"the file {name} of [{part}]"
     return _WORDS.get(key) or (_FORMS[kind].format(part) if kind in _FORMS else key)
 
 
 def describe_changes(old: dict[str, Any], new: dict[str, Any]) -> str:
     """Every difference in words; empty if there is none."""
-    return "; ".join(_change(key, old.get(key), new.get(key)) for key in differences(old, new))
+    keys = differences(old, new)
+    keys = [key for key in keys if key[:5] != "uses:" or f"code:{key[5:]}" not in keys]
+    return "; ".join(_change(key, old.get(key), new.get(key)) for key in keys)
+
+
+def _differs(key: str, old: dict[str, Any], new: dict[str, Any]) -> bool:
+    before = old.get(key)
+    after = new.get(key)
+    kind = key.partition(":")[0]
+    if before == after:
+        return False
+    if kind in ("uses", "named") and None in (before, after):
+        return False  # installed on one side only, or made by the run itself
+    if kind == "rows" and before and after:
+        return any(before[id] != after[id] for id in before.keys() & after.keys())
+    if kind == "file" and "rows:checker" in old and "rows:checker" in new:
+        return False
+    migrated = [half.get(key) for half in (old, new) if MIGRATED in half]
+    if None in migrated and _NEW_IN_FORMAT_2.fullmatch(key):
+        return False
+    # Format 1 had no digest of some secrets, and did not know others for secrets.
+    return not any(_same_secret(value, before, after) for value in migrated)
+
+
+def _same_secret(in_format_1: Any, before: Any, after: Any) -> bool:
+    other = after if in_format_1 == before else before
+    if in_format_1 == secrets.HIDDEN:
+        return is_digest(other)
+    return other in (digest(in_format_1), json.loads(secrets.hide_bytes(json.dumps(in_format_1))))
 
 
 def _change(key: str, before: Any, after: Any) -> str:
-    if is_digest(before or after) or key_in_words(key) != key:
+    if is_digest(before) or is_digest(after) or key_in_words(key) != key:
         return f"{key_in_words(key)} changed"
     was, now = ("not set" if v is None else shorten(repr(v), 120) for v in (before, after))
     return f"{key} was {was} and is {now}"

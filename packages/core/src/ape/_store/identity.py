@@ -5,22 +5,27 @@ An identity has two halves, `solving` and `grading`. Each maps keys to values:
     model.name          a key of the config that is not at its default
     code:PART           a digest of a component's source
     revision:PART       the revision that its plugin gives in place of that
-    inputs:PART         what the component's `identity` says
+    uses:PART           a digest of all the author's own code that the component can reach
+    inputs:PART         what the component's `identity` says; `rows:checker` if it says so by row
+    named:PART:NAME     a digest of a file that one of its keys names, if it has no `identity`
     file:NAME           a digest of one of the benchmark's own modules
 
 PART is where the config names the component, such as `checker` or `tools.search`.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ape._benchmark.benchmark import Benchmark
 from ape._benchmark.tools import CHECKER_TOOL
+from ape._plugins.bridge import model_identity
 from ape._plugins.folder import PRIVATE_PACKAGE
 from ape._plugins.registry import installed
+from ape._store.named_files import named_files
 from ape._store.settings import compared
-from ape.identity import digest
+from ape.config import ModelSettings
+from ape.identity import ByRow, code_of, digest
 
 type Identity = dict[str, dict[str, Any]]
 
@@ -46,21 +51,24 @@ def asking(benchmark: Benchmark) -> dict[str, Any]:
     if prompt.template is not None or stated is not None:
         keys["inputs:prompt"] = digest(prompt.template, stated)
     keys["inputs:system_prompt"] = prompt.system and digest(prompt.system)
-    keys["inputs:model"] = _inputs(benchmark, "model", benchmark.model_component)
+    keys["inputs:model"] = _of_model(benchmark, config.model)
     return _given(keys)
 
 
 def grading(benchmark: Benchmark) -> dict[str, Any]:
     """The half that decides verdicts."""
+    config = benchmark.config
     grader = benchmark.grader
     tables = benchmark.tables(defaults=False)
     for_tool = ("expose_as_tool", CHECKER_TOOL)
     checker = {key: value for key, value in tables["checker"].items() if key not in for_tool}
-    keys = compared({"adapter": tables.get("adapter", {}), "checker": checker}, benchmark.config)
+    keys = compared({"adapter": tables.get("adapter", {}), "checker": checker}, config)
     keys |= _code("adapter", "adapter", grader.adapter.component, _module_source)
     keys |= _code("checker", "checker", grader.checker_class, _module_source)
-    keys["inputs:adapter"] = _inputs(benchmark, "adapter", grader.adapter.function)
-    keys["inputs:checker"] = _inputs(benchmark, "checker", grader.checker_class)
+    schema = benchmark.folder.find("schema", config.data.schema_, "[data] schema")
+    keys["uses:schema"] = None if installed().revision("schema", schema) else code_of(schema)
+    keys |= _inputs(benchmark, "adapter", grader.adapter.function, config.adapter.options)
+    keys |= _inputs(benchmark, "checker", grader.checker_class, config.checker.options)
     keys |= {f"file:{name}": digest(source) for name, source in grader.sources.items()}
     return _given(keys)
 
@@ -72,18 +80,23 @@ def _answering(benchmark: Benchmark) -> dict[str, Any]:
     keys = _code("prompt", "prompt", benchmark.prompt.component, _own_source)
     keys |= _code("model", "model", benchmark.model_component, _own_source)
     keys |= _code("solver", "solver", solver.component, _own_source)
-    keys["inputs:solver"] = _inputs(benchmark, "solver", solver.component, solver.make)
+    keys |= _inputs(benchmark, "solver", solver.component, config.solver.options, solver.make)
+    keys |= _named(benchmark, "model", config.model.options)
+    if _stated(benchmark, "prompt", benchmark.prompt.render) is None:
+        keys |= _named(benchmark, "prompt", config.prompt.options)
+    if changes := config.model.helper_changes():
+        keys["inputs:helper"] = _of_model(benchmark, config.model.varied(changes))
     for layer in benchmark.middleware():
         part = f"middleware.{layer.name}"
         keys |= _code("middleware", part, layer.component, _own_source)
-        keys[f"inputs:{part}"] = _inputs(benchmark, part, layer.component, layer.make)
+        keys |= _inputs(benchmark, part, layer.component, layer.options, layer.make)
     for source in benchmark.tools:
         keys |= _code("tool", source.key, source.thing, _source)
-        keys[f"inputs:{source.key}"] = _inputs(benchmark, source.key, source.thing)
+        keys |= _inputs(benchmark, source.key, source.thing, source.options)
         if source.key == CHECKER_TOOL:
             keys |= compared({CHECKER_TOOL: source.options}, config)
     for name, section in config.sections.items():
-        keys[f"inputs:{name}"] = _inputs(benchmark, name, section)
+        keys |= _inputs(benchmark, name, section, {})
     return _given(keys)
 
 
@@ -92,17 +105,39 @@ def _given(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def _inputs(
-    benchmark: Benchmark, part: str, component: Any, make: Callable[[], Any] | None = None
-) -> str | None:
+    benchmark: Benchmark,
+    part: str,
+    component: Any,
+    options: Mapping[str, Any],
+    make: Callable[[], Any] | None = None,
+) -> dict[str, Any]:
     needs_instance = inspect.isclass(component) and inspect.isfunction(
         inspect.getattr_static(component, "identity", None)
     )
     stated = _stated(benchmark, part, make() if needs_instance and make else component)
+    if stated is None:
+        return _named(benchmark, part, options)
+    if isinstance(stated, ByRow):
+        return {f"rows:{part}": {id: _as_digest(value) for id, value in stated.items()}}
+    return {f"inputs:{part}": _as_digest(stated)}
+
+
+def _named(benchmark: Benchmark, part: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    files = named_files(options, benchmark.config)
+    return {f"named:{part}:{name}": value for name, value in files.items()}
+
+
+def _of_model(benchmark: Benchmark, settings: ModelSettings) -> str | None:
+    model = benchmark.folder.find("model", settings.provider, "[model] provider")
+    with benchmark.folder.reporting("[model] identity"):
+        return _as_digest(model_identity(model, settings, benchmark.config))
+
+
+def _as_digest(stated: Any) -> str | None:
     return stated if stated is None or isinstance(stated, str) else digest(stated)
 
 
 def _stated(benchmark: Benchmark, part: str, component: Any) -> Any:
-    """What a component's `identity` gives. This is the one place that calls it."""
     identity = getattr(component, "identity", None)
     if not callable(identity):
         return None
@@ -115,11 +150,11 @@ def _code(
 ) -> dict[str, Any]:
     if revision := installed().revision(kind, component):
         return {f"revision:{part}": revision}
-    return {f"code:{part}": source_of(component)}
+    return {f"code:{part}": source_of(component), f"uses:{part}": code_of(component)}
 
 
 def _source(component: Any) -> str | None:
-    """Its own lines only: it may share its file with the checker, which is free to change."""
+    """Its own lines, which is all there is to go by for an installed library or a notebook."""
     things = component if isinstance(component, list | tuple) else [component]
     bodies = (getattr(t, "func", None) or getattr(t, "coroutine", None) or t for t in things)
     texts = [_text(body if hasattr(body, "__qualname__") else type(body)) for body in bodies]

@@ -7,16 +7,20 @@ from ape._benchmark.rows import Rows
 from ape._store.changes import describe_changes
 from ape._store.encoding import row_digest
 from ape._store.identity import Identity, asking, grading
-from ape._store.reading import read_metadata
+from ape._store.named_files import last_changed, path_of
+from ape._store.reading import journal_beside, read_metadata
 from ape._store.records import Records
+from ape.config import Config
 from ape.data import saved_form
 from ape.errors import InputError
 from ape.record import Status
 
 
-def check_settings(records: Records, identity: Identity) -> bool:
+def check_settings(records: Records, identity: Identity, config: Config) -> bool:
     """Raise if the saved answers were made otherwise. Gives whether the journal can be used."""
     saved = _saved_identity(records)
+    if saved:
+        saved = _without_files_written_by_run(saved, records, config)
     if not records.has_answers:
         return saved is not None and not describe_changes(saved["solving"], identity["solving"])
     assert saved
@@ -28,6 +32,9 @@ def check_settings(records: Records, identity: Identity) -> bool:
             f"{records.path} was graded differently: {changes}. Use `ape rescore` to grade the "
             "saved answers again without a model call, or --fresh to start again."
         )
+    if "rows:checker" in identity["grading"]:  # a row that has left the dataset may come back
+        earlier = saved["grading"].get("rows:checker", {})
+        identity["grading"]["rows:checker"] = earlier | identity["grading"]["rows:checker"]
     return True
 
 
@@ -39,6 +46,10 @@ def rescored_identity(records: Records, benchmark: Benchmark) -> Identity:
     if records.has_answers:
         # Rescoring runs none of the code that solves, so it does not mind if that has changed.
         then = {key: value for key, value in solving.items() if _says_what_was_asked(key)}
+        # No model but a judge is called, so it does not matter where the server is now.
+        if benchmark.recorded_runs is None:
+            then.pop("inputs:model", None)
+            asked.pop("inputs:model", None)
         _refuse_other_solving(records, then, asked)
     return {"solving": solving, "grading": grading(benchmark)}
 
@@ -75,6 +86,24 @@ def _saved_identity(records: Records) -> Identity | None:
     return identity
 
 
+def _without_files_written_by_run(saved: Identity, records: Records, config: Config) -> Identity:
+    """A key may name a file that its component writes. Only a later change is an edit."""
+    own = (records.path, journal_beside(records.path), config.output / "summary.json")
+    ended = max((path.stat().st_mtime for path in own if path.exists()), default=0)
+
+    def is_written(key: str) -> bool:
+        kind, _, rest = key.partition(":")
+        if kind != "named" or key.endswith(".py"):
+            return False
+        path = path_of(rest.partition(":")[2], config)
+        return path.exists() and last_changed(path) <= ended
+
+    return {
+        name: {key: value for key, value in half.items() if not is_written(key)}
+        for name, half in saved.items()
+    }
+
+
 def _refuse_other_solving(records: Records, saved: dict[str, Any], now: dict[str, Any]) -> None:
     if changes := describe_changes(saved, now):
         raise InputError(
@@ -85,6 +114,6 @@ def _refuse_other_solving(records: Records, saved: dict[str, Any], now: dict[str
 
 def _says_what_was_asked(key: str) -> bool:
     kind, _, part = key.partition(":")
-    if kind in ("code", "revision", "inputs", "uses"):
+    if kind in ("code", "revision", "inputs", "uses", "named"):
         return kind == "inputs" and part in ("prompt", "system_prompt", "model")
     return not key.startswith("checker_tool.")

@@ -7,18 +7,18 @@ from pathlib import PurePath
 from typing import Any
 
 from ape import json, secrets
+from ape._base import environment
 from ape._config.overrides import flatten
 from ape._plugins.bridge import bridge_for
 from ape._plugins.factories import name_of
 from ape.config import Config, Tables
-from ape.identity import Incidental, digest
+from ape.identity import Incidental, digest, without_port
 
 # Keys that no table declares, and that say how to reach a model or a tool's server.
 _WAY_TO_REACH = re.compile(
     r"model\.(helper\.)?(api_key\w*|\w+_api_key|\w*timeout|max_retries|prices\..*|\w*headers\..*)"
     r"|tools\.\w+\.(server_\w+|url)"
 )
-_ADDRESS = re.compile(r"^\w+://(?:[^/]*@)?(\[.*?\]|[^:/?]*)(?::\d+)?([^?]*?)(?:/v1)?/*(?:\?.*)?$")
 
 
 def saveable(value: Any) -> Any:
@@ -34,16 +34,19 @@ def compared(tables: dict[str, Any], config: Config) -> dict[str, Any]:
     for key, value in flatten(saveable(tables)):
         if key.endswith(("base_url", "endpoint", "api_base")) and isinstance(value, str):
             value = without_port(value)
-        if value == secrets.HIDDEN and re.fullmatch(r"(checker|adapter)\.(?!.*api_key)\w+", key):
-            value = digest(given[key])  # the secret that a benchmark looks for decides verdicts
+        if value == secrets.HIDDEN and not _may_rotate(key, given[key], config):
+            value = digest(given[key])
         if value is not None and not _is_incidental(key, incidental):
             keys[key] = value
     return keys
 
 
-def without_port(address: str) -> str:
-    """A server's host and path. A local server comes back on another port."""
-    return _ADDRESS.sub(r"\1\2", address)
+def _may_rotate(key: str, value: Any, config: Config) -> bool:
+    """Any other secret may be what the benchmark is about, and so is compared by its digest."""
+    is_api_key = re.search(r"api[_-]?key$|authorization$", key, re.I)
+    return (
+        bool(is_api_key) or "${" in str(value) or value in environment.whole(config.dotenv).values()
+    )
 
 
 def _is_incidental(key: str, declared: Collection[str]) -> bool:

@@ -38,7 +38,12 @@ def ape_model() -> Components:
     yield _here(
         "replay", "models.replay:Replay", "Answers made elsewhere, from JSONL of id and answer"
     )
-    yield Component("scripted", "ape.testing:ScriptedModel", "Fixed replies, for offline tests")
+    yield Component(
+        "scripted",
+        "ape.testing._scripted:ScriptedModel",
+        "Fixed replies, for offline tests",
+        revision=1,
+    )
 
 
 @hookimpl

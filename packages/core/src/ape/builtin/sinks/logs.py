@@ -1,6 +1,7 @@
 """The two log files: events as JSON lines, and conversations for people to read."""
 
 import logging
+import re
 from pathlib import Path
 from typing import IO, Any
 
@@ -8,21 +9,22 @@ import orjson
 import structlog
 
 from ape import json, secrets
-from ape.messages import Message
 from ape.record import Record, Status, Summary
 from ape.sink import Progress, Sink
 from ape.text import printable
 
+_HEADING = re.compile(r"(?:^|(?<=[\n\u2028\u2029]))(?====|--- |\[calls\]|\[reasoning\])")
+
 
 class _File:
-    """A logger for structlog that buffers, and lets no key through."""
+    """A logger for structlog that buffers."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.file: IO[bytes] = path.open("ab", buffering=1 << 14)
 
     def write(self, entry: bytes) -> None:
-        self.file.write(secrets.hide_bytes(entry) + b"\n")
+        self.file.write(entry + b"\n")
 
     debug = info = warning = error = critical = write
 
@@ -76,29 +78,31 @@ class Logs(Sink):
 
 def _serialize(event: Any, **options: Any) -> bytes:
     try:
-        return orjson.dumps(event, **options)
+        line = orjson.dumps(event, **options)
     except TypeError:  # it refuses an integer of over 64 bits, and a lone surrogate
-        return json.dumps(event)
+        line = json.dumps(event)
+    return secrets.hide_bytes(line)
 
 
 def _as_text(record: Record) -> bytes:
-    title = f"=== {record.id} run {record.run}: {record.status} at {record.started}"
-    lines = [
-        title,
-        *map(_turn, record.transcript),
-        f"--- verdict\n{record.reason or record.status}\n",
-    ]
-    return printable("\n".join(lines)).encode()
+    id = " ".join(record.id.splitlines())
+    lines = [f"=== {id} run {record.run}: {record.status} at {record.started}"]
+    for message in record.transcript:
+        detail = message.name or message.kind
+        lines.append(f"--- {message.role} ({_quoted(detail)})" if detail else f"--- {message.role}")
+        if message.reasoning:
+            lines.append(f"[reasoning] {_quoted(message.reasoning)}")
+        if message.content:
+            lines.append(_quoted(message.content))
+        for call in message.tool_calls:
+            arguments = json.dumps(call.arguments).decode()
+            lines.append(f"[calls] {_quoted(call.name)} {_quoted(arguments)}")
+    lines.append(f"--- verdict\n{_quoted(record.reason or record.status)}\n")
+    return printable(secrets.hide_known("\n".join(lines))).encode()
 
 
-def _turn(message: Message) -> str:
-    text = f"--- {message.role}"
-    if detail := message.name or message.kind:
-        text += f" ({detail})"
-    if message.reasoning:
-        text += f"\n[reasoning] {message.reasoning}"
-    if message.content:
-        text += f"\n{message.content}"
-    for call in message.tool_calls:
-        text += f"\n[calls] {call.name} {json.dumps(call.arguments).decode()}"
+def _quoted(text: str) -> str:
+    """A line that would read as one of the log's own headings gets a backslash before it."""
+    if "===" in text or "--- " in text or "[calls]" in text or "[reasoning]" in text:
+        return _HEADING.sub(r"\\", text)
     return text
