@@ -123,4 +123,4 @@ def test_faults_stops_and_a_suspension_change_no_verdict(project, bench, bubblew
     for field in ("usage", "usage_by_role"):
         assert project.summary()[field] == project.summary("clean")[field]
     assert project.summary()["usage"]["input_tokens"] == needed * USAGE["prompt_tokens"]
-    print(f"{needed} calls, {count['faults']} faults, {unsaved} repeated")
+    print(needed, "calls,", count["faults"], "faults,", unsaved, "repeated")

@@ -187,7 +187,7 @@ def test_a_repeated_tool_that_gives_another_result_goes_on_live(project, bench, 
 
 def test_used_time_carries_over_and_a_raised_limit_goes_on(project, bench):
     model = Steps(*[("nap", {})] * 4)
-    bench(model, solver={"tools": ["parts.nap"]}, run={"attempt_timeout": 1.15})
+    bench(model, solver={"tools": ["parts.nap"]}, run={"attempt_timeout": 0.95})
     stop_at(project, model, 2)
     project.run()
     [old] = project.records()
@@ -227,7 +227,7 @@ def test_an_attempt_does_not_go_on_in_a_folder_that_its_checker_has_used(
     project.write("adapter.py", "def folder(workspace): return workspace")
     head = "grades_unfinished = True\n    def check(self, data, solution):"
     set_check(project, "(solution / 'hidden-tests').touch()\nreturn Passed()", head)
-    project.run("--set", "run.attempt_timeout=1")
+    project.run("--set", "run.attempt_timeout=0.7")
     assert project.statuses() == ["timeout"]
     project.run()
     assert seen(project.records()[0])[-1] == "work\n" and model.repeats == 0

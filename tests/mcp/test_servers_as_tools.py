@@ -96,10 +96,10 @@ def test_an_edited_server_does_not_go_on_with_a_run(project, prepare):
     helper = project.write("helper.py", "STEP = 1\n")
     endpoint = prepare([[("add", {"n": 1})]] * 2, command=[SERVER[0], "server.py"], shared=True)
     project.run("--limit", 1)
-    for path in (script, helper):
+    for path, named in ((script, "server.py"), (helper, "[tools.counter]")):
         before = path.read_bytes()
         path.write_bytes(before + b"STEP = 2\n")
-        assert path.name in project.run(code=2).stderr
+        assert named in project.run(code=2).stderr
         path.write_bytes(before)
     assert len(endpoint.requests) == 2
 
