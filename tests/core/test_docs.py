@@ -95,12 +95,16 @@ def test_every_command_option_hook_and_field_is_in_the_manual(project):
         assert [word for word in words if word not in page(name)] == []
 
 
+def without_code(path):
+    return re.sub(r"```.*?```", "", path.read_text(), flags=re.S)
+
+
 @pytest.mark.parametrize("pattern", ["*.md", "docs/*.md", "packages/*/README.md"])
 def test_links_lead_somewhere(pattern):
     links = [
         path.parent / link
         for path in ROOT.glob(pattern)
-        for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", path.read_text())
+        for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", without_code(path))
     ]
     assert links and [link for link in links if not link.exists()] == []
 

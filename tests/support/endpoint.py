@@ -14,7 +14,7 @@ USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 
 @dataclass
 class Response:
-    """`body` is JSON or raw bytes. `fault` is `reset`, `cut`, `drip` or `hang`."""
+    """`body` is JSON or raw bytes. `fault` is `reset`, `cut`, `stall`, `drip` or `hang`."""
 
     body: object = None
     status: int = 200
@@ -144,10 +144,11 @@ async def _send(http, response):
     if not response.fault:
         return web.Response(body=body, status=response.status, headers=headers)
     stream = web.StreamResponse(headers=headers)
-    if response.fault == "cut":
+    if response.fault in ("cut", "stall"):
         stream.content_length = len(body)
         await stream.prepare(http)
         await stream.write(body[: len(body) // 2])
+        await asyncio.sleep(3600 if response.fault == "stall" else 0)
     elif response.fault == "drip":
         await stream.prepare(http)
         for _ in range(3000):

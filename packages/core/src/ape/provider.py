@@ -70,9 +70,12 @@ class Refused(Ended):
 class Overflow(Ended):
     """The request does not fit the model's window."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, *, by_max_tokens: bool = False) -> None:
         super().__init__(Status.TRUNCATED, f"Out of context: {message}", Cause.CONTEXT_WINDOW)
         self.message = message
+        if by_max_tokens:  # the config's doing, and not the model's
+            fix = "[model] max_tokens leaves the prompt no room in the window. Lower it."
+            super().__init__(Status.ERROR, f"{fix} {message}", Cause.REJECTED)
 
 
 class MissingKey(InputError):
@@ -88,13 +91,30 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|prompt is too long"
     r"|exceeds? the (available |model's )?(context|maximum number of tokens)|context (window|limit)"
     r"|input is too long|too large for model|longer than the (maximum )?model|request_too_large"
-    r"|context size has been exceeded|maximum prompt length"
+    r"|maximum prompt length"
+)
+_CACHE_FULL = re.compile(r"context size has been exceeded|kv cache is full|slot in the kv cache")
+# Each names the window, the prompt's tokens and the tokens kept for the reply, or some of them.
+_SIZES = (
+    re.compile(r"(?P<prompt>\d+) \+ (?P<reply>\d+) > (?P<window>\d+)"),
+    re.compile(r"context length is (?:only )?(?P<window>\d+)"),
+    re.compile(r"(?P<prompt>\d+) (?:in the messages|in your prompt|input tokens|of text input)"),
+    re.compile(r"(?P<reply>\d+) (?:(?:in|for) the (?:completion|output)|output tokens)"),
+    re.compile(r"tokens\W* is too large: (?P<reply>\d+)"),
 )
 _FILTERED = re.compile(
-    r"content_?filter|content[_ ]policy|content management policy|invalid_prompt"
+    r"content_?filter|content[_ ]policy|content management policy"
+    r"|invalid_prompt.*(flagged|safety|policy)|(flagged|safety|policy).*invalid_prompt"
     r"|content filtering|was flagged|prohibited_content"
     r"|content exists risk|data_inspection_failed"
 )
+_FILTER_DOWN = re.compile(
+    r"(filter(ing)?|moderation)( s\w+)? (is |was )?(currently |temporarily )?(unavailable|down)"
+    r"|content_filter_error"
+)
+_FINISHED = {"none", "", "stop", "stop_sequence", "end_turn", "eos", "eos_token", "end"}
+_FINISHED |= {"complete", "completed", "finished"}
+_CALLED = {"tool_calls", "tool_call", "tool_use", "function_call"}
 _NO_QUOTA = re.compile(
     r"insufficient_quota|billing_hard_limit|credit balance is too low|specified .{0,10}api usage"
 )
@@ -114,6 +134,8 @@ def failure(status: int, body: str, headers: Mapping[str, str] | None = None) ->
         text = ""
     if status == 200 and code in (401, 402, 403, 429):
         status = code
+    if _FILTER_DOWN.search(text):
+        return Transient(message)
     if status in (200, 400, 403, 422) and _FILTERED.search(text):
         return Refused(f"Refused by a content filter ({message})")
     if status == 402 or (_NO_QUOTA.search(text) and status < 500):
@@ -123,24 +145,27 @@ def failure(status: int, body: str, headers: Mapping[str, str] | None = None) ->
         return Stopped(f"The provider refused the run. {message}")
     if status == 413 and "rate_limit" in text:  # the account's tokens a minute, not the window
         status = 429
-    if status == 413 or (status != 429 and _OVERFLOW.search(text)):
-        return Overflow(message)
-    if status in (429, 529):
+    if status != 429 and _OVERFLOW.search(text):
+        return _too_long(text, message)
+    if status == 413:
+        return Rejected(f"The server, or a proxy before it, limits a request's size. {message}")
+    if status in (429, 529) or _CACHE_FULL.search(text):  # other calls have filled it
         return RateLimited(message, wait=_retry_after(headers or {}))
     if status in (200, 408, 409, 425) or status >= 500:
         return Transient(message, wait=_retry_after(headers or {}))
     return Rejected(f"The provider rejected the request. {message}")
 
 
-def finish_of(reason: Any) -> Finish:
-    """Our word for a provider's finish reason."""
-    reason = str(reason).lower()
-    if reason in ("error", "abort", "insufficient_system_resource"):
-        raise Transient(f"The provider broke off its reply (finish reason {reason!r})")
-    if re.search(r"length|max_(output_)?tokens|context_window", reason):
+def finish_of(reason: Any, *, has_calls: bool = True, usage: Usage | None = None) -> Finish:
+    """Our word for a provider's finish reason. Any that is not known raises `Transient`."""
+    word = str(reason).lower().rpartition(".")[2]  # an enum's name follows its class
+    if word in _FINISHED or (word in _CALLED and has_calls):
+        return "stop"
+    if re.search(r"length|max_(output_)?tokens|context_window", word):
         return "length"
-    refused = r"content_filter|refusal|safety|recitation|blocklist|prohibited|spii|guardrail"
-    return "refusal" if re.search(refused, reason) else "stop"
+    if re.search(r"content_filter|refusal|safety|recitation|blocklist|prohibited|spii|guard", word):
+        return "refusal"
+    raise Transient(f"The provider broke off its reply (finish reason {word!r})", usage=usage)
 
 
 def key_from(variable: str) -> str:
@@ -163,6 +188,17 @@ def refuse_near_misses(options: Iterable[str], known: Iterable[str]) -> None:
                 f"[model] has the unknown key {key!r}. Did you mean {near!r}? "
                 "If the server does take it, put it in [model.extra_body]."
             )
+
+
+def _too_long(text: str, message: str) -> Exception:
+    """Many servers count the whole of `max_tokens` against the window."""
+    found = (match.groupdict() for pattern in _SIZES if (match := pattern.search(text)))
+    sizes = {name: int(count) for named in found for name, count in named.items()}
+    window = sizes.get("window", math.inf)
+    reply = sizes.get("reply", 0)
+    if reply >= window:
+        return Stopped(f"[model] max_tokens is more than the model's window. Lower it. {message}")
+    return Overflow(message, by_max_tokens=sizes.get("prompt", math.inf) < min(window, reply))
 
 
 def _detail(body: str) -> tuple[str, Any, str]:

@@ -11,6 +11,7 @@ from ape.checker import CheckResult, Failed, Passed
 from ape.config import Config
 from ape.errors import Fault, InputError
 from ape.messages import Message, visible_text
+from ape.plugins import Folder, model_identity
 from ape.text import shorten
 from ape_graders.reference import ReferenceChecker, as_text
 
@@ -39,13 +40,18 @@ class Judge(ReferenceChecker):
         self._compares = bool(field or not criteria)
         if self._compares:
             super().__init__(config, schema, field or "answer")
-        if isinstance(model, str):
-            provider, _, name = model.partition(":")
-            model = {"provider": provider, "name": name}
-        if not (isinstance(model, dict) and model.get("provider")):
-            raise InputError('model must be "provider:name", or a table like [model].')
-        self._settings = model
+        self._settings = _as_table(model)
         self._criteria = criteria
+
+    @classmethod
+    def identity(cls, config: Config) -> Any:
+        """What the judge's own class depends on, such as the server that the environment names."""
+        given = config.checker.options.get("model")
+        if not given:
+            return None
+        settings = config.model.varied(_as_table(given))
+        model = Folder(config.folder).find("model", settings.provider, "[checker] model")
+        return model_identity(model, settings, config)
 
     def read(self, data: Any) -> Any:
         return self._compares and as_text(self.expected(data))
@@ -85,6 +91,15 @@ class Judge(ReferenceChecker):
         return Message(
             "user", _INSTRUCTIONS.format(sections=sections, mark=mark), images=task.images
         )
+
+
+def _as_table(model: Any) -> dict[str, Any]:
+    if isinstance(model, str):
+        provider, _, name = model.partition(":")
+        model = {"provider": provider, "name": name}
+    if not (isinstance(model, dict) and model.get("provider")):
+        raise InputError('model must be "provider:name", or a table like [model].')
+    return model
 
 
 def _grade(said: str) -> str | None:

@@ -51,7 +51,7 @@ def _convert(message: Message, plain: bool) -> BaseMessage:
     return AIMessage(**fields | ({} if plain else message.extra or {}))
 
 
-def from_langchain(reply: Any) -> Reply:
+def from_langchain(reply: Any, *, streamed: bool = False) -> Reply:
     """A chat model's reply, with what it must be sent back with."""
     text, reasoning = split_blocks(reply.content)
     if len(text) + len(reasoning) > MAX_REPLY:
@@ -78,9 +78,12 @@ def from_langchain(reply: Any) -> Reply:
         extra=json.plain(extra) or None,
     )
     reason = next((about[key] for key in _FINISH_KEYS if about.get(key)), None)
-    finish = finish_of(reason or (about.get("incomplete_details") or {}).get("reason"))
+    reason = reason or (about.get("incomplete_details") or {}).get("reason")
     blocked = (about.get("prompt_feedback") or {}).get("block_reason")  # Gemini's filter
     usage = _usage(reply.usage_metadata)
+    finish = finish_of(reason, has_calls=bool(calls), usage=usage)
+    if streamed and not (reason or blocked or about.get("status") == "completed"):
+        raise Transient("The stream ended before the reply did", usage=usage)
     if about and not (reason or blocked or usage or reply.content or calls or refusal):
         raise Transient("The provider's response holds no reply")
     return Reply(message, "refusal" if refusal or blocked else finish, usage)

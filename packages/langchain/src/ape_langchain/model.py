@@ -53,7 +53,7 @@ class LangChainModel(Model):
             reply = await runnable.ainvoke(messages)
         except Exception as error:
             raise sort_failure(error) from error
-        return from_langchain(reply)
+        return from_langchain(reply, streamed=getattr(self._chats[0], "streaming", False) is True)
 
     def _runnable(self, request: Request) -> Any:
         seeds = {k: self._options[k] + request.run for k in _SEEDS if k in self._options}

@@ -13,7 +13,7 @@ from ape.config import ModelSettings
 from ape.errors import Fault, InputError, describe
 from ape.model import MAX_REPLY, Model, Reply, Request
 from ape.provider import Rejected, Transient, Unreachable, failure, key_from, refuse_near_misses
-from ape_openai.wire import PARAMETERS, Dialect, read_reply, request_body
+from ape_openai.wire import PARAMETERS, Dialect, billed, read_reply, request_body
 
 # The cap's name was understood. Under the other name it might be ignored.
 _ABOUT_VALUE = re.compile(r"too large|range|exceed|less than|at most|at least", re.I)
@@ -81,6 +81,8 @@ class Client(Model):
             return reply
         text = data.decode(errors="replace")
         error = failure(status, text, headers)
+        if isinstance(error, Transient):
+            error.usage = billed(data)
         about_cap = (
             isinstance(error, Rejected)
             and any(n in body and n in text for n in self.dialect.caps[choice])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ape import json
 from ape.messages import NO_TEXT, Message, Token, split_blocks, tool_call
 from ape.model import Reply, Request
-from ape.provider import finish_of
+from ape.provider import Transient, finish_of
 from ape.record import Usage
 
 PARAMETERS = """chat_template_kwargs frequency_penalty logit_bias logprobs max_completion_tokens
@@ -82,18 +82,32 @@ def read_reply(data: bytes) -> Reply | None:
         choice = body["choices"][0]
         if body.get("error") or choice.get("error"):
             return None
-        finish = finish_of(choice.get("finish_reason"))
-        said = choice["message"] if finish == "stop" else choice.get("message") or {}
+        counts = body.get("usage") or {}
+        usage = _usage(counts)
+        said = choice.get("message") or {}
+        has_calls = bool(said.get("tool_calls"))
+        finish = finish_of(choice.get("finish_reason"), has_calls=has_calls, usage=usage)
+        if finish == "stop" and not isinstance(choice["message"], dict):
+            return None
+        if finish == "refusal" and (choice.get("content_filter_results") or {}).get("error"):
+            raise Transient("The provider's content filter is down", usage=usage)
         if not choice.get("finish_reason") and not any(v for k, v in said.items() if k != "role"):
             return None  # nothing was generated, as when a provider is still warming up
-        counts = body.get("usage") or {}
         cost = counts.get("cost")
         return Reply(
             _message(said, _logprobs(choice)),
             "refusal" if said.get("refusal") else finish,
-            _usage(counts),
+            usage,
             cost if isinstance(cost, int | float) else None,
         )
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def billed(data: bytes) -> Usage | None:
+    """What a response that holds no reply says that it used."""
+    try:
+        return _usage(json.loads(data)["usage"])
     except (ValueError, LookupError, TypeError, AttributeError):
         return None
 

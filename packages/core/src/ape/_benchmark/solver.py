@@ -8,6 +8,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from ape._base.signatures import annotation, is_async, parameters, required
+from ape._benchmark.metering import never_calls_through_ape, why_no_cap_holds
 from ape._benchmark.middleware import MiddlewareSource
 from ape._plugins.factories import bind, build, name_of
 from ape._plugins.folder import Folder
@@ -40,6 +41,8 @@ class SolverSource:
 
     def make(self) -> Solver:
         """The function that solves an attempt."""
+        if self._config.run.is_capped and never_calls_through_ape(self.component):
+            raise InputError(why_no_cap_holds(self.name))
         given = self._config.solver.options
         options = {key: value for key, value in given.items() if key not in self.middleware_keys}
         offered = {"config": self._config, "folder": self._folder}

@@ -153,7 +153,8 @@ class Ledger:
             with clock.paused():
                 answered = await model.call(Call(request, clock.limit, on_retry, on_billed_failure))
         except Overflow as error:
-            self._write(attempt, clock, request=key, overflow=error.message, role=role)
+            if error.cause == Cause.CONTEXT_WINDOW:
+                self._write(attempt, clock, request=key, overflow=error.message, role=role)
             raise
         except OutOfPatience:
             if request.arriving and is_solving:

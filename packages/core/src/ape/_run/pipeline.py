@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ape._base.signatures import is_async
 from ape._benchmark.benchmark import Benchmark
+from ape._benchmark.metering import why_no_cap_holds
 from ape._plugins.factories import name_of
 from ape._run.attempt import LiveAttempt
 from ape._run.chain import Handler, settled
@@ -137,7 +138,7 @@ class Pipeline:
         """A solver that called no model through APE may have called one by itself."""
         attempt.spend(Usage(0, 0, 0, unpriced_calls=1))
         if attempt.job.counted and attempt.config.run.is_capped:
-            self._shared.stop.set(unseen_calls(self._solver_origin.name))
+            self._shared.stop.set(why_no_cap_holds(self._solver_origin.name))
 
     async def _call_solver(self, attempt: LiveAttempt) -> str:
         try:
@@ -169,13 +170,6 @@ class Pipeline:
             reason="Out of time; the work so far was graded",
             time_limit=(saved and saved.time_limit) or attempt.clock.limit,
         )
-
-
-def unseen_calls(solver: str) -> str:
-    return (
-        f"The solver {solver!r} calls no model through APE, so [run] max_cost and max_tokens "
-        "cannot hold. Remove the cap, or count its calls with `attempt.spend`."
-    )
 
 
 def _naming_the_steps(attempt: LiveAttempt, verdict: Verdict) -> Verdict:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from ape._benchmark.benchmark import Benchmark
 from ape._benchmark.grader import has_whole_answer
+from ape._calls.stop import StopSignal
 from ape._plugins.registry import installed
 from ape._run.attempt import LiveAttempt
 from ape._run.engine import Engine
@@ -68,7 +69,7 @@ async def rescore(config: Config) -> tuple[Summary, list[Change]]:
         _check(run)
         identity = run.identity
         with replacing(run.output.results) as file:
-            regrading = _Regrading(run, file)
+            regrading = _Regrading(run, file, shared.stop)
             await each(_attempts(run), regrading.regrade, max(run.executor.capacity, _AT_ONCE))
             if solver.was_needed:
                 raise InputError(solver.refusal)
@@ -119,11 +120,12 @@ class _NoSolver:
 class _Regrading:
     """Writes the new records, with a bounded number of bytes of old ones in memory."""
 
-    def __init__(self, run: Run, file: IO[bytes]) -> None:
+    def __init__(self, run: Run, file: IO[bytes], stop: StopSignal) -> None:
         self.changes: list[Change] = []
         self.failure: str | None = None
         self._run = run
         self._file = file
+        self._stop = stop
         self._bytes = 0
         self._freed = asyncio.Event()
         self._queue = asyncio.Lock()
@@ -142,6 +144,7 @@ class _Regrading:
             await self._regrade(id, number, cells)
         except Stopped as error:
             self.failure = self.failure or str(error)
+            self._stop.set(self.failure)
             raise
         finally:
             self._bytes -= size

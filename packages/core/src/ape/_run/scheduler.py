@@ -10,6 +10,7 @@ from ape._calls.pacing import Pacing
 from ape._plugins.factories import build
 from ape._run.run import Run
 from ape._run.shared import Shared
+from ape._run.tool_watch import ToolWatch
 from ape._stats.stopping import ErrorStreak
 from ape.config import Config
 from ape.errors import Stopped
@@ -66,18 +67,25 @@ async def each[T](items: Iterator[T], handle: Callable[[T], Awaitable[None]], at
 async def _work(runs: Sequence[Run], shared: Shared) -> None:
     pacing = Pacing(shared.settings, shared.budget, shared.stop)
     errors = ErrorStreak()
+    watches = {run: ToolWatch() for run in runs}
 
     async def attempt(turn: tuple[Run, Job]) -> None:
         run, job = turn
         await pacing.begin()
         record = None
         try:
-            record = run.save(await run.executor.attempt(job))
+            record = await run.executor.attempt(job)
+            saved = [run.save(one) for one in watches[run].add(record, job.saved)]
         finally:
             pacing.end(record)
-        # Recorded answers cost nothing, and a hole among them is no outage.
-        if run.benchmark.recorded_runs is None and (reason := errors.add(record, job.saved)):
+        if reason := watches[run].reason_to_stop:
             shared.stop.set(reason)
+        # Recorded answers cost nothing, and a hole among them is no outage.
+        for one in saved if run.benchmark.recorded_runs is None else ():
+            if reason := errors.add(
+                one, job.saved if (one.id, one.run) == (job.id, job.run) else None
+            ):
+                shared.stop.set(reason)
 
     # Taking one job of each run in turn makes a cap or an outage hit all of them alike.
     rounds = itertools.zip_longest(*(zip(itertools.repeat(run), run.jobs()) for run in runs))
@@ -85,6 +93,11 @@ async def _work(runs: Sequence[Run], shared: Shared) -> None:
     ticker = asyncio.create_task(_tick(runs))
     try:
         await each(turns, attempt, max(run.executor.capacity for run in runs))
+        with shared.stop.catching():
+            shared.stop.check()
+            for run, watch in watches.items():
+                for record in watch.rest():
+                    run.save(record)
     except asyncio.CancelledError:
         shared.stop.set("Interrupted.")
         raise
