@@ -28,6 +28,7 @@ class JournalEntry(Struct, omit_defaults=True):
     """A digest of what was asked."""
     reply: Reply | None = None
     result: Message | None = None
+    """It is left out for a tool that runs again when an attempt catches up."""
     overflow: str | None = None
     """What the provider said, if the request did not fit its window."""
     usage: Usage | None = None
@@ -36,6 +37,8 @@ class JournalEntry(Struct, omit_defaults=True):
     """The attempt's folder, if it is now just as the journal's tool calls left it."""
     used_workspace: bool = False
     """Whether this is the result of a call that may have changed that folder."""
+    drops_judges_replies: bool = False
+    """Whether the checker broke on the judge's replies so far, which are then not used again."""
 
 
 class Job(NamedTuple):

@@ -32,7 +32,7 @@ def loads(text: str | bytes) -> Any:
             return plain(value)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
-    if len(text) > 2 * MAX_NESTING:
+    if len(text) > 2 * MAX_NESTING and _opening_brackets(text) > MAX_NESTING:
         _check_nesting(value)
     return value
 
@@ -85,6 +85,12 @@ def _unwrap(value: Any) -> Any:
         return msgspec.to_builtins(value, enc_hook=str)
     except Exception:
         return f"<{type(value).__name__}>"
+
+
+def _opening_brackets(text: str | bytes) -> int:
+    if isinstance(text, str):
+        return text.count("[") + text.count("{")
+    return text.count(b"[") + text.count(b"{")
 
 
 def _check_nesting(value: Any) -> None:

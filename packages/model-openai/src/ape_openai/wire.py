@@ -37,13 +37,22 @@ def request_body(
         body |= dict.fromkeys(dialect.caps[cap_choice], cap)
     if (seed := body.pop("random_seed", body.pop("seed", None))) is not None:
         body[dialect.seed] = seed + request.run
-    body["messages"] = [_turn(message, dialect) for message in request.messages]
+    body["messages"] = _turns(request, dialect)
     if request.tools:
         body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
     else:  # these are refused without tools
         body.pop("tool_choice", None)
         body.pop("parallel_tool_calls", None)
     return body
+
+
+def _turns(request: Request, dialect: Dialect) -> list[dict[str, Any]]:
+    """Each message is converted once in an attempt. Holding it keeps its `id` its own."""
+    known = request.memo.setdefault(dialect, {})
+    for message in request.messages:
+        if id(message) not in known:
+            known[id(message)] = _turn(message, dialect), message
+    return [known[id(message)][0] for message in request.messages]
 
 
 def _turn(message: Message, dialect: Dialect) -> dict[str, Any]:

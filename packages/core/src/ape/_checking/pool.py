@@ -1,8 +1,10 @@
 """Grades answers in checker processes, each answer under a time limit."""
 
 import asyncio
+import math
 import time
 from collections import deque
+from contextlib import closing
 from typing import NamedTuple
 
 from ape._base.uptime import Deadline, Uptime
@@ -114,48 +116,53 @@ class Pool:
         count = len(batch)
         began = time.perf_counter()
         process.send([(task.number, task.submission) for task in batch])
-        while batch and not process.killed:
-            _settle(batch, await self._next_verdict(process, self._limit(batch[0].number)))
+        with closing(_Watchdog(process, self._uptime)) as watchdog:
+            while batch and not process.killed:
+                limit = self._limit(batch[0].number)
+                watchdog.allow(limit)
+                _settle(batch, await _next_verdict(process, limit))
         return max(time.perf_counter() - began, 1e-6) / count
-
-    async def _next_verdict(self, process: CheckerProcess, limit: float) -> Verdict | Stopped:
-        watchdog = _Watchdog(process, limit, self._uptime)
-        try:
-            verdict: Verdict | Stopped = await process.receive()
-        except EOFError:
-            if not process.killed:
-                return _broken(f"The checker's process died (exit code {await process.close()})")
-            error = OutOfTime("[run] checker_timeout", limit)
-            return Verdict(Status.TIMEOUT, reason=str(error), cause=error.cause, time_limit=limit)
-        finally:
-            watchdog.cancel()
-        return verdict
 
     def _limit(self, number: int) -> float:
         return self._graders[number].config.run.checker_timeout
 
 
+async def _next_verdict(process: CheckerProcess, limit: float) -> Verdict | Stopped:
+    try:
+        verdict: Verdict | Stopped = await process.receive()
+    except EOFError:
+        if not process.killed:
+            return _broken(f"The checker's process died (exit code {await process.close()})")
+        error = OutOfTime("[run] checker_timeout", limit)
+        return Verdict(Status.TIMEOUT, reason=str(error), cause=error.cause, time_limit=limit)
+    return verdict
+
+
 class _Watchdog:
     """Kills a process at the limit. Time in which it was kept from running does not count."""
 
-    def __init__(self, process: CheckerProcess, limit: float, uptime: Uptime) -> None:
+    def __init__(self, process: CheckerProcess, uptime: Uptime) -> None:
         self._process = process
         self._uptime = uptime
-        self._end = uptime.now() + limit
+        self._end = math.inf
         self._waited_before: float | None = None
-        # Most checks are over before the first look, and so cost no reading of /proc.
+        # Most checks are over between two looks, and so cost no reading of /proc.
         self._timer = asyncio.get_running_loop().call_later(_SECONDS_UNWATCHED, self._look)
 
-    def cancel(self) -> None:
+    def allow(self, seconds: float) -> None:
+        """Call as a check begins."""
+        self._end = self._uptime.now() + seconds
+        self._waited_before = None
+
+    def close(self) -> None:
         self._timer.cancel()
 
     def _look(self) -> None:
         waited = self._process.seconds_kept_waiting()
         if self._waited_before is None:
             self._waited_before = waited
-        left = self._end + waited - self._waited_before - self._uptime.now()
-        if left > 0:
-            self._timer = asyncio.get_running_loop().call_later(max(left, 0.01), self._look)
+        if self._uptime.now() < self._end + waited - self._waited_before:
+            self._timer = asyncio.get_running_loop().call_later(_SECONDS_UNWATCHED, self._look)
         else:
             self._process.kill()
 

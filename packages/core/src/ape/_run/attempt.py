@@ -207,7 +207,7 @@ class LiveAttempt:
             usage=usage,
             usage_by_role=self.ledger.usage_by_role,
             cost=usage.cost,
-            started=earlier.started if earlier else timestamp(self.began),
+            started=earlier.started if earlier else self._started,
             seconds=earlier.seconds if earlier else round(time.time() - self.began, 4),
             checker_seconds=round(verdict.seconds, 6),
             steps=self.steps,
@@ -219,6 +219,10 @@ class LiveAttempt:
             workspace=str(self.workspace) if self.workspace else None,
             transcript=self.transcript,
         )
+
+    @cached_property
+    def _started(self) -> str:
+        return timestamp(self.began)
 
     def _role_of(self, model: ModelCaller) -> Role:
         if self.clock.cause == Cause.CHECKER_TIMEOUT:

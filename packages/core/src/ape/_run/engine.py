@@ -19,7 +19,7 @@ from ape.attempt import Attempt, RunContext
 from ape.config import ModelSettings
 from ape.executor import Executor, Job, JournalEntry, Recorder
 from ape.model import Model, Reply
-from ape.record import Record
+from ape.record import Cause, Record
 from ape.solver import Prepared, Solver
 
 
@@ -100,6 +100,8 @@ class Engine(Executor):
         self.active.add(attempt)
         try:
             verdict = await self._pipeline.conclude(attempt)
+            if verdict.cause == Cause.CHECKER:
+                attempt.ledger.drop_judges_replies(attempt, attempt.clock)
             attempt.verdict = None if attempt.ledger.must_start_over else verdict
         finally:
             self.active.discard(attempt)
@@ -130,7 +132,6 @@ async def _call_model(attempt: Attempt) -> Reply:
 
 def _from_the_start(job: Job, so_far: Record) -> Job:
     """The same job with its journal and its spending, but with no answer and no workspace."""
-    cause = job.saved and job.saved.cause
-    saved = replace(so_far, answer=None, answers=(), workspace=None, cause=cause)
+    saved = replace(so_far, answer=None, answers=(), workspace=None)
     without_workspace = JournalEntry(job.id, job.run, calls=0, seconds=0)
     return job._replace(saved=saved, journal=(*job.journal, without_workspace))

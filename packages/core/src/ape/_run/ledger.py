@@ -108,7 +108,8 @@ class Ledger:
             self._write(attempt, clock, settled=False)  # a stop in mid-call spoils the folder
         result = await self._run_tool(key, run)
         if result.kind != UNREACHABLE:
-            self._write(attempt, clock, request=key, result=result, used_workspace=in_workspace)
+            kept = None if on_resume == "repeat" else result
+            self._write(attempt, clock, request=key, result=kept, used_workspace=in_workspace)
         return result
 
     def spend(self, attempt: Attempt, clock: Clock, usage: Usage, role: Role, **got: Any) -> None:
@@ -118,6 +119,11 @@ class Ledger:
         self._shared.budget.spend(usage)
         if usage.calls:
             self._write(attempt, clock, usage=usage, role=role, **got)
+
+    def drop_judges_replies(self, attempt: Attempt, clock: Clock) -> None:
+        """Call when the checker has broken. The same replies would break it again."""
+        if "judge" in self.usage_by_role:
+            self._write(attempt, clock, drops_judges_replies=True)
 
     def go_live(self) -> None:
         """Call before anything is done that the journal does not hold."""

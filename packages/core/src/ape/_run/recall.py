@@ -9,7 +9,6 @@ from typing import Any
 from ape import json
 from ape.executor import Job, JournalEntry
 from ape.messages import Message
-from ape.record import Cause, Record
 
 
 class Recall:
@@ -20,9 +19,10 @@ class Recall:
         self._digested: list[Message] = []
         self._digest = hashlib.sha256()
         self._workspace_calls: Counter[str | None] = Counter()
-        for entry in job.journal:
+        broke_at = max((n for n, e in enumerate(job.journal) if e.drops_judges_replies), default=0)
+        for number, entry in enumerate(job.journal):
             self._workspace_calls[entry.workspace] += entry.used_workspace
-            if entry.request and not _may_have_broken_the_checker(entry, job.saved):
+            if entry.request and not (entry.role == "judge" and number < broke_at):
                 self._entries[entry.request].append(entry)
         last = job.journal[-1].workspace if job.journal else None
         self.workspace = Path(last) if last and Path(last).is_dir() else None
@@ -63,10 +63,3 @@ class Recall:
             self._digest.update(json.dumps(message))
             self._digested.append(message)
         return self._digest
-
-
-def _may_have_broken_the_checker(entry: JournalEntry, saved: Record | None) -> bool:
-    """Such a reply of a judge would do so again."""
-    if saved is None or saved.cause != Cause.CHECKER:
-        return False
-    return entry.role == "judge" and entry.calls <= saved.usage.calls

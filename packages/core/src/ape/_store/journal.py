@@ -16,18 +16,15 @@ _decode = msgspec.json.Decoder(JournalEntry).decode
 
 
 def encode_entry(entry: JournalEntry) -> bytes:
-    """An entry as a line. Text with a key hidden is not what was said, so it is left out."""
-    line = json.dumps(entry)
-    if secrets.hide_bytes(line) != line:
-        line = json.dumps(replace(entry, request="", reply=None, result=None, overflow=None))
-        if secrets.hide_bytes(line) != line:  # the key is in the folder's name
-            line = json.dumps(_only_cost(entry))
-    return line + b"\n"
+    """An entry as a line, with its secrets sealed."""
+    return secrets.seal(json.dumps(entry)) + b"\n"
 
 
 def decode_entry(line: bytes) -> JournalEntry:
-    """The entry on a line, or raise ValueError."""
-    return _decode(line)
+    """The entry on a line, or raise ValueError. Of one that stays sealed, the text is left out."""
+    if unsealed := secrets.unseal(line):
+        return _decode(unsealed)
+    return replace(_decode(line), request="", reply=None, result=None, overflow=None)
 
 
 class Journal:
@@ -36,12 +33,13 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._places: dict[Key, list[tuple[int, int]]] = defaultdict(list)
+        self._unwritten: dict[Key, list[bytes]] = {}
         self._live_bytes = 0
         end = 0
         has_gap = False
         for offset, length, entry in self._scan():
             has_gap |= offset != end
-            self._note(entry, offset, length)
+            self._note((entry.id, entry.run), offset, length)
             end = offset + length
         self._lines = Lines(path, end)
         if has_gap:  # the lost line may have been any attempt's last command
@@ -54,23 +52,33 @@ class Journal:
         return list(self._places)
 
     def entries(self, key: Key) -> tuple[JournalEntry, ...]:
-        return tuple(_decode(self._lines.read(*place)) for place in self._places.get(key, ()))
+        places = self._places.get(key)
+        return tuple(decode_entry(self._lines.read(*place)) for place in places) if places else ()
 
     def append(self, entry: JournalEntry) -> None:
-        line = encode_entry(entry)
-        self._note(entry, self._lines.append(line), len(line))
+        key = entry.id, entry.run
+        lines = self._unwritten.pop(key, [])
+        lines.append(encode_entry(entry))
+        if entry.request and not (entry.reply or entry.result or entry.overflow is not None):
+            self._unwritten[key] = lines  # it saves no work, so it can share the next one's write
+            return
+        offset = self._lines.append(b"".join(lines))
+        for line in lines:
+            self._note(key, offset, len(line))
+            offset += len(line)
         if self._lines.size > 2 * self._live_bytes + SLACK:
             self._rewrite()
 
     def forget(self, key: Key) -> None:
         """Call once the attempt's record holds all that its entries do."""
+        self._unwritten.pop(key, None)
         for _, length in self._places.pop(key, ()):
             self._live_bytes -= length
 
     def give_up_workspace(self, key: Key) -> None:
         """For a folder that may hold more than the entries tell: the attempt gets a new one."""
         if key in self._places:
-            last = _decode(self._lines.read(*self._places[key][-1]))
+            last = decode_entry(self._lines.read(*self._places[key][-1]))
             self.append(JournalEntry(*key, last.calls, last.seconds))
 
     def keep_only_costs(self) -> None:
@@ -90,8 +98,8 @@ class Journal:
         if not self._places:
             self._path.unlink()
 
-    def _note(self, entry: JournalEntry, offset: int, length: int) -> None:
-        self._places[entry.id, entry.run].append((offset, length))
+    def _note(self, key: Key, offset: int, length: int) -> None:
+        self._places[key].append((offset, length))
         self._live_bytes += length
 
     def _scan(self) -> Iterator[tuple[int, int, JournalEntry]]:
@@ -101,7 +109,7 @@ class Journal:
             offset = 0
             for line in file:
                 try:
-                    entry = _decode(line)
+                    entry = decode_entry(line)
                 except (ValueError, RecursionError):
                     pass  # a torn or damaged line costs a call, and no result
                 else:

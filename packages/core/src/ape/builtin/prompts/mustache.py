@@ -124,6 +124,10 @@ def _look_up(name: str, contexts: list[Any]) -> Any:
 
 
 def _member(value: Any, name: str) -> Any:
+    if isinstance(value, dict):
+        return value.get(name, _MISSING)
+    if name in getattr(value, "__pydantic_fields__", ()):  # the usual case, and quicker
+        return getattr(value, name)
     if isinstance(value, Mapping):
         return value.get(name, _MISSING)
     if isinstance(value, list | tuple) and name.isdecimal():

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,7 +39,7 @@ class Logs(Sink):
         level = logging.getLevelNamesMapping()[config.cli.log_level]
         as_json = [
             structlog.processors.add_log_level,
-            structlog.processors.TimeStamper("iso"),
+            _add_time,
             structlog.processors.JSONRenderer(_serialize),
         ]
         self._events = structlog.make_filtering_bound_logger(level)(self._files[0], as_json, {})  # type: ignore[call-arg]
@@ -76,9 +77,14 @@ class Logs(Sink):
             file.file.close()
 
 
+def _add_time(_logger: Any, _method: str, event: Any) -> Any:
+    event["timestamp"] = datetime.now(UTC)  # orjson writes it faster than `TimeStamper` does
+    return event
+
+
 def _serialize(event: Any, **options: Any) -> bytes:
     try:
-        line = orjson.dumps(event, **options)
+        line = orjson.dumps(event, option=orjson.OPT_UTC_Z, **options)
     except TypeError:  # it refuses an integer of over 64 bits, and a lone surrogate
         line = json.dumps(event)
     return secrets.hide_bytes(line)
