@@ -39,7 +39,7 @@ PARTS = """
         return count
 
     async def solve(attempt):
-        own = tool_call("ring", {}, "own")
+        own = tool_call("ring", {})
         attempt.add(Message("assistant", "", tool_calls=(own,)))
         await attempt.use(own)
         while (reply := await attempt.ask()).tool_calls:
@@ -336,3 +336,91 @@ def test_a_merge_carries_unfinished_attempts_over(project, bench):
     project.run("--output", "merged")
     assert project.statuses("merged") == ["passed"] * 4 and model.repeats == 0
     assert project.summary("merged")["usage"]["calls"] == 24
+
+
+def test_a_judge_that_was_asked_before_the_state_was_read_is_paid_once(project, bench):
+    endpoint = bench(lambda request: "Fine" if task(request) == "Well?" else right(request))
+    set_check(
+        project,
+        "from ape.messages import Message\n"
+        "open('checking', 'w')\n"
+        "while not os.path.exists('go'): await asyncio.sleep(0.01)\n"
+        "await attempt.call(attempt.engine.model, [Message('user', 'Well?')])\n"
+        "return Passed(metadata=attempt.state)",
+        ASYNC,
+    )
+    stop(project, (project.folder / "checking").exists)
+    project.write("go", "")
+    project.run()
+    assert len(endpoint.requests) == project.summary()["usage"]["calls"] == 2
+
+
+def test_a_helper_that_failed_is_not_asked_again_while_catching_up(project, bench):
+    project.write("broken.py", "def look() -> str: raise ValueError('long ' * 2000)")
+    model, summary = Steps(("look", {}), RING, RING), [fail(400)]
+    solver = {"tools": ["broken.look", "parts.ring"]}
+    bench(lambda r: model(r) if task(r).startswith("Double") else summary[0], solver=solver)
+    stop_at(project, model, 3)
+    summary[0] = say("It broke.")
+    project.run()
+    assert project.statuses() == ["passed"] and model.repeats == 0
+
+
+def test_a_command_beside_a_call_is_not_done_twice(project, bench, bubblewrap):
+    project.write(
+        "own.py",
+        """
+        import asyncio
+        from ape.messages import tool_call
+
+        async def solve(attempt):
+            slow = tool_call("bash", {"command": "echo x >> log; touch begun; sleep 1"}, "a")
+            beside = attempt.call(attempt.engine.model, attempt.prompt)
+            await asyncio.gather(attempt.use(slow), beside)
+            await attempt.use(tool_call("bash", {"command": "cat log"}, "b"))
+            return "ANSWER: 2"
+        """,
+    )
+    bench(lambda r: say("Hm", delay=0.3), solver={"callable": "own.solve", "tools": ["bash"]})
+    journal = project.folder / JOURNAL
+    stop(project, lambda: journal.exists() and "Hm" in journal.read_text())
+    project.run()
+    assert seen(project.records()[0])[-1] == "x\n"
+
+
+def test_files_that_a_solver_adds_later_reach_a_resumed_workspace(project, bench, bubblewrap):
+    project.write(
+        "own.py",
+        """
+        from ape_workspace import workspace_of
+
+        async def solve(attempt):
+            await attempt.use((await attempt.ask()).tool_calls[0])
+            reply = await attempt.ask()
+            await workspace_of(attempt, files={"part-2": ""})
+            await attempt.use(reply.tool_calls[0])
+            return "ANSWER: 2"
+        """,
+    )
+    model = Steps(bash("touch part-1"), bash("ls"))
+    bench(model, solver={"callable": "own.solve", "tools": ["bash"]})
+    stop_at(project, model, 1)
+    project.run()
+    assert seen(project.records()[0])[-1] == "part-1\npart-2\n" and model.repeats == 0
+
+
+def test_an_interrupt_leaves_a_workspace_as_it_was(project, bench, bubblewrap):
+    model = Steps(bash("ln -s built-later link; mkfifo pipe"), bash("ls"))
+    bench(model, solver={"tools": ["bash"]})
+    stop_at(project, model, 1, number=signal.SIGINT)
+    project.run()
+    assert seen(project.records()[0])[-1] == "link\npipe\n"
+
+
+def test_a_merged_summary_has_all_that_was_spent(project, bench):
+    model = Steps(*[RING] * 5)
+    bench(model, 2, solver={"tools": ["parts.ring"]})
+    project.run("--shard", "1/2")
+    stop_at(project, model, 4, "--shard", "2/2")
+    project.ape("merge", "output", "--output", "merged", code=None)
+    assert project.summary("merged")["usage"]["calls"] == 10

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ape.errors import InputError
+from ape.executor import JournalEntry
 from ape.record import Outcome, Status, Summary
 from ape.results import (
     Results,
@@ -29,6 +30,8 @@ from ape_analysis.runs import Place, find, saved_summary, selected_count, summar
 
 # Besides the identity, these decide which attempts a run consists of and how they are summed up.
 _SELECTION = ("start_id", "end_id", "sample", "seed", "limit", "cluster", "weight", "group_by")
+
+type _Key = tuple[str, int]
 
 
 class Merged(NamedTuple):
@@ -130,17 +133,26 @@ def _join(shards: list[Results], target: Path, drafts: ExitStack) -> tuple[Merge
     metadata["updated"] = datetime.now(UTC).isoformat(timespec="seconds")
     side, results = (drafts.enter_context(replacing(p)) for p in (pending_beside(target), target))
     journal = drafts.enter_context(replacing(journal_beside(target)))
-    _copy_journals(shards, journal)
     tally = Tally(metadata["fields"])
-    counts = _copy(shards, results, side, tally)
+    counts, recorded_calls = _copy(shards, results, side, tally)
+    for entry in _copy_journals(shards, journal):
+        if entry.usage and entry.calls > recorded_calls.get((entry.id, entry.run), 0):
+            tally.spend(entry.usage, {entry.role: entry.usage})
     summary = summary_of(tally, metadata)
     summary.note = saved_summary(shards[0]).get("note")
     return Merged(target, summary, list(_gaps(shards, counts, summary))), metadata
 
 
-def _copy(shards: list[Results], results: IO[bytes], side: IO[bytes], tally: Tally) -> list[int]:
-    """Write each attempt once, and count each shard's. A verdict wins over an `error`."""
-    done: dict[tuple[str, int], tuple[int, Path]] = {}
+def _copy(
+    shards: list[Results], results: IO[bytes], side: IO[bytes], tally: Tally
+) -> tuple[list[int], dict[_Key, int]]:
+    """Write each attempt once, a verdict before an `error`.
+
+    Gives the number of each shard's attempts, and of the calls in each attempt's last record.
+    """
+    done: dict[_Key, tuple[int, Path]] = {}
+    unfinished: dict[_Key, Outcome] = {}
+    calls: dict[_Key, int] = {}
     errors = {}
     pending = {}
     counts = []
@@ -150,6 +162,11 @@ def _copy(shards: list[Results], results: IO[bytes], side: IO[bytes], tally: Tal
         for path in (shard.path, pending_beside(shard.path)):
             for line, outcome in _lines(path):
                 key = outcome.id, outcome.run
+                if outcome.usage.calls >= calls.get(key, 0):
+                    calls[key] = outcome.usage.calls
+                    unfinished[key] = outcome
+                if key in done or outcome.status.is_final:
+                    unfinished.pop(key, None)
                 if outcome.status == Status.PENDING:
                     pending[key] = line
                     continue
@@ -171,14 +188,16 @@ def _copy(shards: list[Results], results: IO[bytes], side: IO[bytes], tally: Tal
     for key, (line, outcome) in errors.items():
         if key not in done:
             results.write(line)
-            tally.add(outcome)
+            tally.add(outcome, with_usage=False)
+    for outcome in unfinished.values():
+        tally.spend(outcome.usage, outcome.usage_by_role)
     side.writelines(line for key, line in pending.items() if key not in done)
-    return counts
+    return counts, calls
 
 
-def _copy_journals(shards: list[Results], journal: IO[bytes]) -> None:
+def _copy_journals(shards: list[Results], journal: IO[bytes]) -> Iterator[JournalEntry]:
     """Unfinished attempts go on from these. A shard that is merged again adds nothing."""
-    owners: dict[tuple[str, int], Path] = {}
+    owners: dict[_Key, Path] = {}
     for shard in shards:
         with suppress(FileNotFoundError), journal_beside(shard.path).open("rb") as file:
             for line in file:
@@ -186,6 +205,7 @@ def _copy_journals(shards: list[Results], journal: IO[bytes]) -> None:
                     entry = decode_entry(line)
                     if owners.setdefault((entry.id, entry.run), shard.path) == shard.path:
                         journal.write(line.rstrip() + b"\n")
+                        yield entry
 
 
 def _lines(path: Path) -> Iterator[tuple[bytes, Outcome]]:

@@ -31,6 +31,8 @@ class JournalEntry(Struct, omit_defaults=True):
     """It is left out for a tool that runs again when an attempt catches up."""
     overflow: str | None = None
     """What the provider said, if the request did not fit its window."""
+    failure: str | None = None
+    """Why a call that the attempt can do without got no reply."""
     usage: Usage | None = None
     role: Role = "model"
     workspace: str | None = None

@@ -60,7 +60,7 @@ class LiveAttempt:
         self.began = time.time()
         self.ledger = Ledger(job, services.shared, services.recorder)
         self.workspace = job.workspace or self.ledger.recall.workspace
-        self.resumable_workspace = False
+        self._resumable_workspace = False
         self.after_solving = AsyncExitStack()
         self.after_grading = AsyncExitStack()
         limit = self.config.run.attempt_timeout
@@ -88,6 +88,17 @@ class LiveAttempt:
     def tools(self) -> Mapping[str, Tool]:
         self._need_live_state()
         return self._tools
+
+    @property
+    def resumable_workspace(self) -> bool:
+        return self._resumable_workspace
+
+    @resumable_workspace.setter
+    def resumable_workspace(self, resumable: bool) -> None:
+        self._resumable_workspace = resumable
+        # The last try may have come this far too, and written what the journal does not tell.
+        if not resumable and self.answer is None and self.ledger.recall.workspace:
+            self.ledger.start_over()
 
     @property
     def answer(self) -> str | None:

@@ -100,14 +100,13 @@ class Engine(Executor):
         self.active.add(attempt)
         try:
             verdict = await self._pipeline.conclude(attempt)
-            if verdict.cause == Cause.CHECKER:
-                attempt.ledger.drop_judges_replies(attempt, attempt.clock)
             attempt.verdict = None if attempt.ledger.must_start_over else verdict
+            if attempt.verdict and verdict.cause == Cause.CHECKER:
+                attempt.ledger.drop_judges_replies(attempt, attempt.clock)
         finally:
             self.active.discard(attempt)
             await self._pipeline.clean_up(attempt, attempt.after_grading)
-        record = attempt.record()
-        return record if attempt.verdict else await self.attempt(_from_the_start(job, record))
+        return attempt.record() if attempt.verdict else await self.attempt(_from_the_start(attempt))
 
     def _new_attempt(self, job: Job) -> LiveAttempt:
         return LiveAttempt(job, self._benchmark.schema.model_validate(job.cells), self._services)
@@ -130,8 +129,10 @@ async def _call_model(attempt: Attempt) -> Reply:
     return await attempt.call(attempt.engine.model, attempt.messages, attempt.tool_schemas)
 
 
-def _from_the_start(job: Job, so_far: Record) -> Job:
+def _from_the_start(attempt: LiveAttempt) -> Job:
     """The same job with its journal and its spending, but with no answer and no workspace."""
-    saved = replace(so_far, answer=None, answers=(), workspace=None)
+    job = attempt.job
+    saved = replace(attempt.record(), answer=None, answers=(), workspace=None)
     without_workspace = JournalEntry(job.id, job.run, calls=0, seconds=0)
-    return job._replace(saved=saved, journal=(*job.journal, without_workspace))
+    journal = (*attempt.ledger.recall.usable, *attempt.ledger.written, without_workspace)
+    return job._replace(saved=saved, journal=journal)

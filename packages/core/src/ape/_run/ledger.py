@@ -4,13 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from ape._calls.caller import Call, ModelCaller, OutOfPatience
 from ape._run.clock import Clock
 from ape._run.origin import Origin
 from ape._run.recall import Recall
 from ape._run.shared import Shared
 from ape.attempt import Attempt
-from ape.errors import Ended, Fault, Stopped
+from ape.errors import Ended, Fault, Stopped, describe
 from ape.executor import Job, JournalEntry, Recorder
 from ape.messages import Message, ToolCall
 from ape.model import Reply, Request
@@ -34,6 +36,8 @@ class Ledger:
         self.usage, self.usage_by_role = job.spent()
         self.has_called = False
         self.must_start_over = False
+        self.written: list[JournalEntry] = []
+        self._unsettled_commands = 0
         self._shared = shared
         self._recorder = recorder if job.counted else None
         self._memo: dict[Any, Any] = {}
@@ -57,6 +61,8 @@ class Ledger:
         if entry := self.recall.take(key):
             self._recalled += 1
             _catch_up(clock, entry)
+            if entry.failure is not None:
+                raise Fault(entry.failure, cause=Cause.MODEL)
             if entry.reply is None:
                 raise Overflow(entry.overflow or "")
             return entry.reply
@@ -77,6 +83,8 @@ class Ledger:
             if not optional:
                 # A rejected request may be mended. Any other must be answered as it was.
                 self._note_unanswered(model.key if isinstance(error, Rejected) else key, error)
+            elif not isinstance(error, Stopped):
+                self._write(attempt, clock, request=key, failure=describe(error), role=role)
             raise
         self._answered += 1
         self._unanswered.pop(key, None)
@@ -92,12 +100,12 @@ class Ledger:
         on_resume: OnResume,
         run: Callable[[], Awaitable[Message]],
     ) -> Message:
-        key = self.recall.key(attempt.messages, attempt.messages, call)
+        key = self.recall.key(attempt.messages, attempt.messages, call.name, call.arguments)
         in_workspace = on_resume == "workspace"
         entry = self.recall.take(key, in_workspace=in_workspace)
         if entry and entry.result and on_resume != "repeat":
             _catch_up(clock, entry)
-            return entry.result
+            return replace(entry.result, tool_call_id=call.id)
         if entry:
             with clock.paused():
                 result = await self._run_tool(key, run)
@@ -105,9 +113,11 @@ class Ledger:
             return result
         if in_workspace:
             self.go_live()
-            self._write(attempt, clock, settled=False)  # a stop in mid-call spoils the folder
+            self._unsettled_commands += 1  # a stop in mid-call spoils the folder
+            self._write(attempt, clock)
         result = await self._run_tool(key, run)
         if result.kind != UNREACHABLE:
+            self._unsettled_commands -= in_workspace
             kept = None if on_resume == "repeat" else result
             self._write(attempt, clock, request=key, result=kept, used_workspace=in_workspace)
         return result
@@ -184,9 +194,10 @@ class Ledger:
         if isinstance(error, Stopped):
             self._shared.stop.set(str(error))
 
-    def _write(self, attempt: Attempt, clock: Clock, settled: bool = True, **fields: Any) -> None:
+    def _write(self, attempt: Attempt, clock: Clock, **fields: Any) -> None:
         if self._recorder is None:
             return
+        settled = not self._unsettled_commands
         resumable = settled and attempt.resumable_workspace and attempt.workspace
         entry = JournalEntry(
             attempt.id,
@@ -197,6 +208,7 @@ class Ledger:
             **fields,
         )
         self._recorder.journal(entry)
+        self.written.append(entry)
 
 
 def _catch_up(clock: Clock, entry: JournalEntry) -> None:

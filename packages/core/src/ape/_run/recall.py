@@ -1,7 +1,7 @@
 """One attempt's view of the journal: what earlier tries asked, and what they got."""
 
 import hashlib
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from ape import json
 from ape.executor import Job, JournalEntry
 from ape.messages import Message
+from ape.record import Cause
 
 
 class Recall:
@@ -18,11 +19,11 @@ class Recall:
         self._entries: dict[str, deque[JournalEntry]] = defaultdict(deque)
         self._digested: list[Message] = []
         self._digest = hashlib.sha256()
-        self._workspace_calls: Counter[str | None] = Counter()
-        broke_at = max((n for n, e in enumerate(job.journal) if e.drops_judges_replies), default=0)
-        for number, entry in enumerate(job.journal):
+        self._workspace_calls: dict[str | None, int] = defaultdict(int)
+        self.usable = _usable(job) if job.journal else []
+        for entry in self.usable:
             self._workspace_calls[entry.workspace] += entry.used_workspace
-            if entry.request and not (entry.role == "judge" and number < broke_at):
+            if entry.request:
                 self._entries[entry.request].append(entry)
         last = job.journal[-1].workspace if job.journal else None
         self.workspace = Path(last) if last and Path(last).is_dir() else None
@@ -38,7 +39,7 @@ class Recall:
         if messages is conversation:
             digest = self._of_conversation(conversation).copy()
         else:
-            digest = hashlib.sha256(b"".join(map(json.dumps, messages)))
+            digest = hashlib.sha256(b"".join(map(_as_asked, messages)))
         digest.update(json.dumps(more))
         return digest.hexdigest()[:32]
 
@@ -60,6 +61,27 @@ class Recall:
             self._digested = []
             self._digest = hashlib.sha256()
         for message in conversation[len(self._digested) :]:
-            self._digest.update(json.dumps(message))
+            self._digest.update(_as_asked(message))
             self._digested.append(message)
         return self._digest
+
+
+def _usable(job: Job) -> list[JournalEntry]:
+    """A failed call is tried again, unless replies that were paid for depend on its failure."""
+    numbered = list(enumerate(job.journal))
+    last_reply = max((n for n, entry in numbered if entry.reply), default=0)
+    if job.saved and job.saved.cause == Cause.MODEL:  # a recalled failure may have ended it
+        last_reply = 0
+    checker_broke = max((n for n, entry in numbered if entry.drops_judges_replies), default=0)
+    return [
+        entry
+        for n, entry in numbered
+        if (entry.failure is None or n < last_reply)
+        and (entry.role != "judge" or n >= checker_broke)
+    ]
+
+
+def _as_asked(message: Message) -> bytes:
+    """Without the ids of tool calls: one that a solver makes itself has another on each try."""
+    calls = [(call.name, call.arguments) for call in message.tool_calls]
+    return json.dumps((message.role, message.content, message.images, message.name, calls))

@@ -1,5 +1,6 @@
 """Notices a tool whose server is down, which would otherwise look like a model that fails."""
 
+from ape.messages import Message
 from collections import Counter
 
 from msgspec.structs import replace
@@ -24,8 +25,9 @@ class ToolWatch:
 
     def add(self, record: Record, earlier: Record | None) -> list[Record]:
         """The records that can be saved now. `earlier` is this attempt's last try."""
-        self._worked.update(m.name for m in record.transcript if m.role == "tool" and not m.error)
-        unreachable = self._unreachable(record)
+        results = _tool_results(record)
+        self._worked.update(result.name for result in results if not result.error)
+        unreachable = self._unreachable(record) if results else {}
         if not unreachable and not self._held:
             return [record]
         self._attempts.update(unreachable.keys())
@@ -44,7 +46,7 @@ class ToolWatch:
 
     def _unreachable(self, record: Record) -> dict[str | None, str]:
         """The error of each tool that this attempt could not reach, and that has never worked."""
-        failed = (message for message in record.transcript if message.kind == UNREACHABLE)
+        failed = (result for result in _tool_results(record) if result.kind == UNREACHABLE)
         return {m.name: m.original or m.content for m in failed if m.name not in self._worked}
 
     def _is_undecided(self, record: Record) -> bool:
@@ -66,6 +68,12 @@ class ToolWatch:
                 time_limit=None,
             )
         return record
+
+
+def _tool_results(record: Record) -> list[Message]:
+    """A plugin may have put anything into the transcript. Saving the record deals with that."""
+    said = record.transcript if isinstance(record.transcript, list) else []
+    return [one for one in said if isinstance(one, Message) and one.role == "tool"]
 
 
 def _reason(name: str | None, error: str) -> str:

@@ -24,7 +24,7 @@ def decode_entry(line: bytes) -> JournalEntry:
     """The entry on a line, or raise ValueError. Of one that stays sealed, the text is left out."""
     if unsealed := secrets.unseal(line):
         return _decode(unsealed)
-    return replace(_decode(line), request="", reply=None, result=None, overflow=None)
+    return replace(_decode(line), request="", reply=None, result=None, overflow=None, failure=None)
 
 
 class Journal:
@@ -59,7 +59,7 @@ class Journal:
         key = entry.id, entry.run
         lines = self._unwritten.pop(key, [])
         lines.append(encode_entry(entry))
-        if entry.request and not (entry.reply or entry.result or entry.overflow is not None):
+        if entry.request and not (entry.reply or entry.result or entry.overflow or entry.failure):
             self._unwritten[key] = lines  # it saves no work, so it can share the next one's write
             return
         offset = self._lines.append(b"".join(lines))
