@@ -1,7 +1,8 @@
 """Runs in the sandbox, on the standard library alone: forks once for each solution.
 
-Each line of input is a job, and each line of output its report. A report counts only with the
-job's random token, so nothing that a solution prints, and no way of exiting, makes a pass.
+Each line of input is a job. A line of output is news of it, and the last is its report. It counts
+only with the job's random token, so nothing that a solution prints, and no way of exiting, makes a
+pass. The source of `ape_workspace.stopwatch` is put before this file's.
 """
 
 import ast
@@ -10,16 +11,26 @@ import gc
 import json
 import os
 import re
+import select
 import signal
 import sys
+import time
 import types
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from ape_workspace.stopwatch import TICK_SECONDS, Stopwatch, family
 
 # Imported once here, where each solution would otherwise pay for them.
 _USUAL = ("collections", "copy", "hashlib", "heapq", "math", "random", "string", "typing")
 _PR_SET_DUMPABLE = 4
 _GUARD = "<honest>"
 _STRANGERS = (object(), 730_195_846_213, "a text that no test expects")
+_FROM_ANYONE = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP)
+# The audit events by which code can come to send a signal.
+_SIGNALLING = re.compile(
+    r"os\.(kill|system|exec|fork|posix_spawn)|subprocess|signal|ctypes|resource"
+)
 
 
 def serve(reusable: bool) -> None:
@@ -35,7 +46,11 @@ def serve(reusable: bool) -> None:
         job = json.loads(line)
         outcome, detail = _supervise(job)
         clean = reusable and _traces(folders) == pristine
-        print(json.dumps([job["token"], outcome, detail, clean]), flush=True)
+        _tell(1, job, outcome, detail, clean)
+
+
+def _tell(stream: int, job: dict[str, Any], *news: object) -> None:
+    os.write(stream, f"{job['token']}{json.dumps(news)}\n".encode())
 
 
 def _scratch_folders() -> list[str]:
@@ -60,36 +75,63 @@ def _supervise(job: dict[str, Any]) -> tuple[str, str]:
     source, sink = os.pipe()
     if not (child := os.fork()):
         _try(job, sink)
-    late = []
-
-    def stop(*_: object) -> None:
-        late.append(True)
-        os.kill(child, signal.SIGKILL)
-
-    signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, job["timeout"])
-    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)  # unreaped, so its id stays its own
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    os.set_blocking(source, False)
     os.close(sink)
+    code = _wait(job, child, source)
+    os.set_blocking(source, False)
     with open(source, "rb", buffering=0) as pipe:
         said = (pipe.read(1 << 16) or b"").decode(errors="replace")
     _, found, report = said.partition(job["token"])
     if found:
         outcome, _, detail = report.partition(job["token"])[0].partition(" ")
         return outcome, detail
-    return ("timeout", "") if late else ("failed", f"Exited ({code}) before the tests had ended")
+    if code is None:
+        return "timeout", ""
+    outcome = "killed" if code in _FROM_ANYONE else "failed"
+    return outcome, f"Exited ({code}) before the tests had ended"
+
+
+def _wait(job: dict[str, Any], child: int, source: int) -> "int | None":
+    """The child's exit code, or None if it was stopped at its time limit."""
+    stopwatch = Stopwatch(lambda: family(child))
+    told = time.monotonic()
+    pause = 0.0001
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        if select.select([source], [], [], TICK_SECONDS)[0]:  # it is about to end, as a rule
+            time.sleep(min(pause, TICK_SECONDS))
+            if pause < TICK_SECONDS:
+                pause *= 2
+                continue
+        if stopwatch.read() > job["timeout"]:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            return None
+        if time.monotonic() - told > 1:
+            _tell(1, job, "alive")
+            told = time.monotonic()
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+def _watch_for_signalling(job: dict[str, Any]) -> None:
+    """Nothing tells who sent a SIGKILL, so say if this process does what could send one."""
+    unused = [os.dup(1)]
+
+    def audit(event: str, _: object) -> None:
+        if unused and _SIGNALLING.match(event):
+            _tell(unused.pop(), job, "suspect")
+
+    vars(signal)["raise_signal"] = lambda number: os.kill(os.getpid(), number)  # it has no event
+    sys.addaudithook(audit)
 
 
 def _try(job: dict[str, Any], sink: int) -> NoReturn:
     write = os.write  # before the solution can replace them
     leave = os._exit
     try:
+        if job.get("watch"):
+            _watch_for_signalling(job)
         nowhere = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(nowhere, stream)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
         report = _outcome(job["code"], job["tests"])
         write(sink, (job["token"] + report[:600]).encode(errors="replace"))
     finally:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ape.errors import Fault, InputError
 from ape_simple.value import Value
+from ape_workspace.private import Inode, inode_of, refuse_among
 from ape_workspace.starting import File, Files
 
 if TYPE_CHECKING:
@@ -54,6 +55,13 @@ class Work:
         return self.text
 
 
+class StartingFolder(NamedTuple):
+    """A folder of starting files, as it was first read."""
+
+    files: Files
+    inodes: set[Inode]
+
+
 class Asked(BaseException):
     """Stops a function at its prompt. A function's own `except Exception` lets it by."""
 
@@ -62,6 +70,8 @@ class Asked(BaseException):
 class Call:
     """One call of a problem's function. Without `work`, it ends at the prompt."""
 
+    folders: dict[Path, StartingFolder]
+    """Shared by a problem's calls, so that an edit cannot reach a run under way."""
     work: Work | None = None
     sandbox: "Callable[[], Sandbox] | None" = None
     value: Value = field(default_factory=Value)
@@ -85,7 +95,12 @@ def promptdir(prompt: str, files: Files | str | os.PathLike[str] | None = None) 
     It starts with `files`: contents by name, or a folder, given relative to the calling file.
     """
     if isinstance(files, str | os.PathLike):
-        files = _read(Path(sys._getframe(1).f_code.co_filename), files)
+        caller = Path(sys._getframe(1).f_code.co_filename)
+        folder = caller.parent / os.path.expanduser(files)
+        known = _current("A prompt").folders
+        if folder not in known:
+            known[folder] = _read(folder, caller)
+        files = known[folder].files
     if not isinstance(files, Mapping | None):
         raise InputError(f"`files` is a folder or a dict of contents by name, not {files!r}.")
     for name, content in (files or {}).items():
@@ -138,13 +153,13 @@ def _text(prompt: object) -> str:
     return prompt
 
 
-def _read(caller: Path, name: str | os.PathLike[str]) -> Files:
-    folder = caller.parent / name
+def _read(folder: Path, caller: Path) -> StartingFolder:
     if not folder.is_dir():
         raise InputError(f"The starting files {folder} are not a folder.")
     if caller.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"The starting files hold {caller.name}. Give them a folder of their own.")
     files = {}
+    inodes = set()
     for path in folder.rglob("*"):
         inner = path.relative_to(folder)
         is_folder = path.is_dir() and not path.is_symlink()
@@ -153,4 +168,6 @@ def _read(caller: Path, name: str | os.PathLike[str]) -> Files:
         if "__pycache__" not in inner.parts:
             content = None if is_folder else path.read_bytes()
             files[inner.as_posix()] = File(content, path.stat().st_mode & 0o777)
-    return files
+            inodes.add(inode_of(path))
+    refuse_among(inodes, str(folder), [caller, caller.parent / ".env", Path.cwd() / ".env"])
+    return StartingFolder(files, inodes)

@@ -17,6 +17,7 @@ from ape.tool import Tool
 from ape_simple.asking import Work
 from ape_simple.problem import Problem
 from ape_simple.suite import Suite, answer_in, collecting
+from ape_workspace.private import refuse_among, refuse_inside, run_paths
 
 if TYPE_CHECKING:
     from ape_workspace import Sandbox
@@ -68,6 +69,7 @@ def schema(config: Config, folder: Folder) -> type[Row]:
         if any(value is module for value in vars(module).values()):
             raise InputError(f"It hides the module {path.stem!r} that it imports. Rename it.")
     _check_tools(suite.chosen(), config)
+    _check_starting_folders(suite, config)
 
     class Loaded(Row):
         problems = suite
@@ -84,6 +86,14 @@ def _check_tools(problems: list[Problem], config: Config) -> None:
             f"[tools.{name}] would do nothing. Keys of the sandbox go under [workspace], and a "
             f'further tool is added with --set \'solver.tools=["{_PART}", "{name}"]\'.'
         )
+
+
+def _check_starting_folders(suite: Suite, config: Config) -> None:
+    private = run_paths(config)
+    for problem in suite.values():
+        for path, folder in problem.folders.items():
+            refuse_inside(path, str(path), private)
+            refuse_among(folder.inodes, str(path), private)
 
 
 def rows(schema: type[Row]) -> Iterator[tuple[int, dict[str, Any]]]:

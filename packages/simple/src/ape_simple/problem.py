@@ -14,7 +14,7 @@ from ape.checker import CheckResult, Failed, Passed
 from ape.errors import Fault, InputError, describe
 from ape.text import shorten
 from ape_simple import inspection
-from ape_simple.asking import CALL, Call, Question, Work, sandboxed
+from ape_simple.asking import CALL, Call, Question, StartingFolder, Work, sandboxed
 from ape_simple.value import tries
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class Problem:
         self.code = caller.f_code
         self.line = caller.f_lineno
         """Where it was defined."""
+        self.folders: dict[Path, StartingFolder] = {}
+        """Those that it takes its starting files from."""
         self._variables = inspection.variables(function)
 
     def check_variables(self) -> None:
@@ -66,7 +68,7 @@ class Problem:
     def judge(self, work: Work, sandbox: "Callable[[], Sandbox]") -> CheckResult:
         """The function's verdict, or `Fault` if that is no verdict on this work."""
         for value in tries(work.text):
-            call = Call(work, sandbox, value)
+            call = Call(self.folders, work, sandbox, value)
             result, error = self._call(call)
             if call.fault:
                 raise call.fault
@@ -88,7 +90,7 @@ class Problem:
         )
 
     def _probe(self) -> Question:
-        call = Call()
+        call = Call(self.folders)
         _, error = self._call(call)
         if call.asked:
             return call.asked[0]

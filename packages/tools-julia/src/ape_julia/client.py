@@ -13,6 +13,7 @@ from ape.model import MAX_REPLY
 from ape.text import shorten
 from ape.tool import ToolError
 from ape_julia.protocol import PORT, Call, Outcome
+from ape_workspace.deadline import deadline
 
 _HEALTH_SECONDS = 30
 
@@ -28,7 +29,9 @@ class Client:
     async def __aenter__(self) -> Self:
         # A kept connection that the server has closed would look like an outage.
         connector = aiohttp.TCPConnector(limit=0, force_close=True)
-        self._session = aiohttp.ClientSession(self._url, connector=connector)
+        self._session = aiohttp.ClientSession(
+            self._url, connector=connector, timeout=aiohttp.ClientTimeout()
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -47,30 +50,31 @@ class Client:
             self._up = True
 
     async def execute(self, call: Call, seconds: float) -> Outcome:
-        """Run code, waiting at most `seconds` for the answer."""
+        """Run code, bearing at most `seconds` of silence."""
         status, body = await self._request("POST", "/execute", json.dumps(call), seconds)
         if status == 413:
             raise ToolError("The code is too long.")
         try:
             return Outcome.model_validate(json.loads(body))
         except ValueError:
-            text = shorten(body.decode(errors="replace"), 200)
+            text = shorten(body.decode(errors="replace").strip(), 200)
             raise self._outage(f"HTTP {status}: {text}") from None
 
     async def _request(
         self, method: str, path: str, body: bytes | None, seconds: float
     ) -> tuple[int, bytes]:
         try:
-            async with self._session.request(
-                method,
-                path,
-                data=body,
-                headers={"Content-Type": "application/json"},
-                timeout=aiohttp.ClientTimeout(seconds),
-                allow_redirects=False,
-            ) as response:
+            async with deadline(seconds):
+                response = await self._session.request(
+                    method,
+                    path,
+                    data=body,
+                    headers={"Content-Type": "application/json"},
+                    allow_redirects=False,
+                )
+            async with response:
                 answer = bytearray()
-                async for chunk in response.content.iter_any():
+                while chunk := await _next_chunk(response, seconds):
                     answer += chunk
                     if len(answer) > MAX_REPLY:
                         raise ToolError("The code printed too much.")
@@ -90,3 +94,8 @@ class Client:
             else f"`ape julia serve --port {self._url.port}`"
         )
         return Fault(f"No working Julia server at {self._url} ({cause}). Start one with {start}.")
+
+
+async def _next_chunk(response: aiohttp.ClientResponse, seconds: float) -> bytes:
+    async with deadline(seconds):
+        return await response.content.readany()

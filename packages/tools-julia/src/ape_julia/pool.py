@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ape.errors import Fault, describe
 from ape_julia.protocol import Call, Outcome
-from ape_julia.worker import Gone, Launcher, Worker
+from ape_julia.worker import Gone, Killed, Launcher, Worker
 
 
 class Pool:
@@ -34,6 +34,14 @@ class Pool:
 
     async def execute(self, call: Call) -> Outcome:
         """Run a call on the next free worker. Its time counts from when it gets one."""
+        with suppress(Killed):  # a call leaves nothing behind, so it can simply be made again
+            return await self._execute(call)
+        try:
+            return await self._execute(call)
+        except Killed as killed:
+            return killed.outcome
+
+    async def _execute(self, call: Call) -> Outcome:
         while True:
             worker, used = await self._idle.get()
             try:

@@ -4,7 +4,7 @@ import asyncio
 import ipaddress
 import signal
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 from aiohttp import web
 from pydantic import ValidationError
@@ -13,9 +13,10 @@ from ape import json
 from ape.errors import Fault, InputError
 from ape.text import say
 from ape_julia.pool import Pool
-from ape_julia.protocol import Call
+from ape_julia.protocol import Call, Outcome
 
 LONGEST_REQUEST = 1_000_000
+_BEAT_SECONDS = 1
 
 
 async def serve(host: str, port: int, pool: Pool) -> None:
@@ -69,7 +70,7 @@ def _application(pool: Pool, local: bool) -> web.Application:
         await pool.check()
         return _json({"status": "ok", "julia_workers": pool.size})
 
-    async def execute(request: web.Request) -> web.Response:
+    async def execute(request: web.Request) -> web.StreamResponse:
         if request.content_type != "application/json":
             return _json({"error": "Send Content-Type: application/json."}, 415)
         try:
@@ -79,11 +80,33 @@ def _application(pool: Pool, local: bool) -> web.Application:
             return _json({"error": f"{next(iter(problem['loc']), 'body')}: {problem['msg']}"}, 400)
         except ValueError as error:
             return _json({"error": f"The body is not JSON: {error}"}, 400)
-        return _json(await pool.execute(call))
+        work = asyncio.create_task(pool.execute(call))
+        try:
+            return await _answer(request, work)
+        finally:
+            work.cancel()
 
     application = web.Application(middlewares=[guard], client_max_size=LONGEST_REQUEST)
     application.add_routes([web.get("/health", health), web.post("/execute", execute)])
     return application
+
+
+async def _answer(request: web.Request, work: asyncio.Task[Outcome]) -> web.StreamResponse:
+    """A slow call's JSON begins with spaces, so that a busy server is not taken for a dead one."""
+    await asyncio.wait([work], timeout=_BEAT_SECONDS)
+    if work.done():
+        return _json(work.result())
+    response = web.StreamResponse(headers={"Content-Type": "application/json"})
+    with suppress(ConnectionError):  # the caller has hung up
+        await response.prepare(request)
+        while not work.done():
+            await response.write(b" ")
+            await asyncio.wait([work], timeout=_BEAT_SECONDS)
+        try:
+            await response.write(json.dumps(work.result()))
+        except Fault as error:
+            await response.write(json.dumps({"error": str(error)}))
+    return response
 
 
 def _json(value: object, status: int = 200) -> web.Response:

@@ -12,7 +12,8 @@ from pathlib import Path
 from ape.errors import Fault, InputError
 from ape.text import shorten
 from ape_julia.protocol import Call, Outcome
-from ape_workspace import Sandbox
+from ape_workspace import Result, Sandbox
+from ape_workspace.deadline import deadline
 
 _SCRIPTS = Path(__file__).with_name("julia")
 _FLOOD = 10_000_000
@@ -25,15 +26,24 @@ class Gone(Exception):
     """The worker has died or hangs. It holds the last that the worker said."""
 
 
+class Killed(Exception):
+    """A call was ended by none of our limits: by its own code, or from outside."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
 class Worker:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, ending: Result) -> None:
         assert process.stdin and process.stdout
+        self._pid = process.pid
+        self._ending = ending
         self._input = process.stdin
         self._output = process.stdout
         self._token: bytes | None = None
 
     async def execute(self, call: Call) -> Outcome:
-        """Run a call, after a `reset`. Raises `Gone` only if the code never started."""
+        """Run a call, after a `reset`. Raises `Killed`, or `Gone` if the code never started."""
         mark = _random_mark()
         code = call.code.encode()
         self._send(b"%s%010d%s" % (mark, len(code), code))
@@ -44,7 +54,10 @@ class Worker:
             error = (
                 "Julia was stopped. The code may have used too much memory or too many processes."
             )
-            return Outcome(status="runtime_error", stdout=str(gone), error=error)
+            outcome = Outcome(status="runtime_error", stdout=str(gone), error=error)
+            if not self._ending.limit:
+                raise Killed(outcome) from None
+            return outcome
 
     async def reset(self, seconds: float = _ANSWER_SECONDS) -> None:
         """End the call, if any, and wait until all that it left is gone."""
@@ -67,7 +80,10 @@ class Worker:
             return Outcome(status="success", stdout=stdout, result=text)
         if status == "syntax_error":
             return Outcome(status="syntax_error", stdout=stdout, error=text)
-        return Outcome(status="runtime_error", stdout=stdout, error=text)
+        outcome = Outcome(status="runtime_error", stdout=stdout, error=text)
+        if status == "killed":
+            raise Killed(outcome)
+        return outcome
 
     def _stop(self) -> bytes:
         if not self._token:
@@ -93,7 +109,7 @@ class Worker:
 
     async def _read(self, mark: bytes, seconds: float, keep: int = _KEPT) -> str:
         try:
-            async with asyncio.timeout(seconds):
+            async with deadline(seconds, self._pid):
                 return _text((await self._output.readuntil(mark))[: -len(mark)], keep)
         except asyncio.IncompleteReadError as end:
             raise Gone(_text(end.partial)) from None
@@ -132,16 +148,19 @@ class Launcher:
     @asynccontextmanager
     async def start(self) -> AsyncIterator[Worker]:
         """A worker that has passed a first call, or a `Fault`."""
-        spawn = self._sandbox.spawn(self._command, limit=_FLOOD, stderr=subprocess.STDOUT)
+        ending = Result()
+        spawn = self._sandbox.spawn(
+            self._command, result=ending, limit=_FLOOD, stderr=subprocess.STDOUT
+        )
         async with spawn as process:
-            worker = Worker(process)
+            worker = Worker(process, ending)
             try:
                 await worker.reset(_START_SECONDS)
                 outcome = await worker.execute(Call(code="f(x) = x + 1; f(1)"))
                 if outcome.result != "2":
                     raise Gone(f"{outcome.stdout}{outcome.error}")
                 await worker.reset()
-            except Gone as gone:
+            except (Gone, Killed) as gone:
                 raise Fault(f"Julia did not start: {shorten(str(gone).strip(), 2000)}") from None
             try:
                 yield worker

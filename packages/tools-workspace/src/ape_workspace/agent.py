@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 from ape.attempt import Attempt
 from ape.config import Config
-from ape.errors import Fault, InputError
+from ape.errors import Ended, Fault, InputError, Stopped
 from ape.messages import Message, last_said
 from ape.plugins import Folder
 from ape.record import Usage
@@ -59,6 +60,7 @@ class Agent:
         self._read = reader and folder.find("adapter", reader, "[solver] reader")
         self._settings = settings_of(config, network=network, env=env)
         self._variables: dict[str, str] = {}
+        self._unheld_cap: str | None = None
         words = ["bash", "-c", command] if isinstance(command, str) else command
         words = [*(words or self._preset(str(preset))), *(arguments or ())]
         self._command, self._own_files = beside_config(list(map(str, words)), config)
@@ -84,10 +86,16 @@ class Agent:
         return [*preset.command.split(), *(["--model", model] if model else [])]
 
     async def prepare(self, attempt: Attempt) -> None:
-        """Find a missing program or git before any attempt is made."""
+        """Find a missing program or git, or a cap that cannot hold, before any attempt."""
+        has_tokens = bool(self._read)
+        has_cost = has_tokens and Path(self._command[0]).name != "codex"
+        if problem := self._cap_problem(has_tokens, has_cost):
+            raise InputError(problem)
         await self._set_up(attempt)
 
     async def __call__(self, attempt: Attempt) -> str:
+        if self._unheld_cap:
+            raise Stopped(self._unheld_cap)
         with attempt.clock.paused():
             workspace, sandbox, program, task = await self._set_up(attempt)
         command = [program, *self._command[1:]]
@@ -104,9 +112,22 @@ class Agent:
             if failure and attempt.clock.expired:
                 raise Fault(failure) from None
             raise
+        except (Fault, Ended):
+            self._keep(attempt, result)
+            raise
         if failure := self._keep(attempt, result):
             raise Fault(failure)
         return last_said(attempt.transcript)
+
+    def _cap_problem(self, has_tokens: bool, has_cost: bool) -> str | None:
+        """Why a cap cannot hold for an agent that reports only so much, if there is such a cap."""
+        caps = self._config.run
+        if caps.max_tokens and not has_tokens:
+            return "[run] max_tokens cannot hold: APE sees no usage of this agent. Take it away."
+        if caps.max_cost and not has_cost:
+            fix = "Use max_tokens in its place" if has_tokens else "Take it away"
+            return f"[run] max_cost cannot hold: APE sees no cost of this agent. {fix}."
+        return None
 
     async def _set_up(self, attempt: Attempt) -> tuple[Workspace, Sandbox, str, str]:
         """The filled workspace, the sandbox, the program as that knows it, and the task."""
@@ -163,6 +184,8 @@ class Agent:
             attempt.add(Message("assistant", result.stdout))
         attempt.steps = sum(message.role == "assistant" for message in attempt.transcript)
         attempt.spend(usage)
+        if not (failure or result.code or result.limit):  # so it has told all that it ever will
+            self._unheld_cap = self._cap_problem(usage.tokens > 0, usage.cost is not None)
         said = result.stderr.strip()
         if said:
             attempt.note("stderr", shorten(said, 30_000))

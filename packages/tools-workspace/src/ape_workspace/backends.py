@@ -15,6 +15,8 @@ from pathlib import Path
 from ape import json
 from ape.errors import InputError
 from ape_workspace.settings import Settings
+from ape_workspace.stopwatch import family
+from ape_workspace.syscalls import compiled_filter
 
 _MB = 2**20
 _PROGRAMS = {"bubblewrap": "bwrap", "podman": "podman", "docker": "docker"}
@@ -68,7 +70,11 @@ class Launch:
     def abandon(self) -> None:
         """It failed to start."""
 
-    def excess(self) -> str | None:
+    def members(self, pid: int) -> list[str]:
+        """The folders in /proc of the command's processes, as far as they can be seen."""
+        return family(pid)
+
+    def excess(self, pid: int) -> str | None:
         """The limit that the processes have passed between them, if any."""
         return None
 
@@ -93,11 +99,16 @@ class Bubblewrap(Launch):
         # Without this, a command run by root could write to the kernel's settings in /proc.
         argv += ["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]
         argv += ["--share-net"] if settings.network else []
+        passed = [report]
+        if program := compiled_filter():
+            passed.append(_readable(program))
+            argv += ["--seccomp", str(passed[-1])]
         super().__init__(plan, [*argv, "--", *command], Path("/"))
-        self.pass_fds = (report,)
+        self.pass_fds = tuple(passed)
 
     def started(self) -> None:
-        os.close(self.pass_fds[0])
+        for descriptor in self.pass_fds:
+            os.close(descriptor)
 
     def abandon(self) -> None:
         os.close(self._info)
@@ -109,15 +120,18 @@ class Bubblewrap(Launch):
             text = info.read()
         return int(json.loads(text)["child-pid"]) if text.endswith(b"}\n") else None
 
-    def excess(self) -> str | None:
-        settings = self.plan.settings
+    def members(self, pid: int) -> list[str]:
         proc = f"/proc/{self._first}/root/proc"
         try:
             if os.path.samefile(proc, "/proc"):  # it is still being set up
-                return None
-            members = [f"{proc}/{name}" for name in os.listdir(proc) if name.isdecimal()]
+                return []
+            return [f"{proc}/{name}" for name in os.listdir(proc) if name.isdecimal()]
         except OSError:
-            return None
+            return []
+
+    def excess(self, pid: int) -> str | None:
+        settings = self.plan.settings
+        members = self.members(pid)
         if len(members) > settings.max_processes:
             return "processes"
         # Resident sizes are quick to read, but count a page once for each process that shares it.
@@ -159,6 +173,9 @@ class Container(Launch):
         super().__init__(plan, argv, Path("/"))
         self.env = dict(os.environ) | passed
 
+    def members(self, pid: int) -> list[str]:
+        return []  # they belong to the engine
+
     def end(self, pid: int, running: bool) -> None:
         if running:
             super().end(pid, running)
@@ -170,6 +187,14 @@ def bind(source: Path, target: Path | str) -> str:
     """The value of a container's `--mount`, which is a line of CSV."""
     fields = ("type=bind", f"source={source}", f"target={target}")
     return ",".join('"{}"'.format(field.replace('"', '""')) for field in fields)
+
+
+def _readable(data: bytes) -> int:
+    """A descriptor from which a few bytes can be read."""
+    source, sink = os.pipe()
+    with open(sink, "wb") as stream:
+        stream.write(data)
+    return source
 
 
 def _kilobytes(file: str, key: bytes) -> int:

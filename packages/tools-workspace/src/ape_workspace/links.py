@@ -1,6 +1,7 @@
 """Keeps paths inside a workspace, whatever links and special files the model left there."""
 
 import os
+import shlex
 import shutil
 import stat
 import subprocess
@@ -22,6 +23,12 @@ def confine(root: Path, inside: str, name: str) -> Path | None:
 
     The path that comes back passes through no link.
     """
+    place = _follow(root, inside, name)
+    return place if isinstance(place, Path) else None
+
+
+def _follow(root: Path, inside: str, name: str) -> Path | str | None:
+    """As `confine`, but where it leaves by an absolute path, that path as text."""
     place = root
     steps = [name]
     for _ in range(_MAX_STEPS):  # links can go in a circle
@@ -31,7 +38,7 @@ def confine(root: Path, inside: str, name: str) -> Path | None:
         if step.is_absolute():
             top = next((top for top in (root, inside) if step.is_relative_to(top)), None)
             if top is None:
-                return None
+                return str(step.joinpath(*reversed(steps)))
             place = root
             step = step.relative_to(top)
         if len(step.parts) != 1:
@@ -58,17 +65,21 @@ def oddities(root: Path) -> set[Oddity]:
 def seal(root: Path, inside: str, spared: Collection[Oddity] = ()) -> None:
     """Remove pipes, sockets, folders nested too deep, and links out, nowhere or in a circle.
 
-    Other links become relative, and so mean the same outside the sandbox.
+    Other links become relative, and so mean the same outside the sandbox. One that leads out to
+    a program, as a venv's `python` does, becomes a script that starts it.
     """
     try:
         odd = [e for e in walk(root, unlock=True) if not _is_plain(e) and _oddity(e) not in spared]
-        targets = {Path(e.path): confine(root, inside, os.path.relpath(e.path, root)) for e in odd}
+        targets = {Path(e.path): _follow(root, inside, os.path.relpath(e.path, root)) for e in odd}
         for path in targets:
             remove(path)
         for path, target in targets.items():
-            plain = target and (os.path.isfile(target) or os.path.isdir(target))
-            if target and plain and not path.is_relative_to(target):
-                path.symlink_to(os.path.relpath(target, path.parent))
+            if isinstance(target, Path):
+                plain = os.path.isfile(target) or os.path.isdir(target)
+                if plain and not path.is_relative_to(target):
+                    path.symlink_to(os.path.relpath(target, path.parent))
+            elif target and _is_program(target, path):
+                _write_launcher(path, target)
     except OSError as error:
         raise Fault(f"The workspace cannot be made safe to grade: {error}") from error
 
@@ -99,6 +110,19 @@ def walk(root: Path, unlock: bool = False) -> Iterator[os.DirEntry[str]]:
             elif unlock and entry.is_file(follow_symlinks=False):
                 _allow(entry.path, stat.S_IRUSR, without=stat.S_ISUID | stat.S_ISGID)
             yield entry
+
+
+def _is_program(target: str, link: Path) -> bool:
+    # A container's interpreter is not on this machine to be looked at.
+    in_venv = link.parent.name == "bin" and os.path.lexists(link.parent.with_name("pyvenv.cfg"))
+    return in_venv or (os.path.isfile(target) and os.access(target, os.X_OK))
+
+
+def _write_launcher(path: Path, program: str) -> None:
+    """Unlike a link, it lets no checker read or write outside. Python finds its venv by $0."""
+    script = f'#!/usr/bin/env bash\nexec -a "$0" {shlex.quote(program)} "$@"\n'
+    path.write_bytes(os.fsencode(script))
+    path.chmod(0o755)
 
 
 def _allow(path: str, bits: int, without: int = 0) -> None:

@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from ape import json
 from ape.config import Config
 from ape.plugins import installed
+from ape_workspace.private import run_paths
 
 # Of /etc, only what programs need to start: the rest holds keys and passwords.
 _SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /etc/alternatives /etc/ld.so.cache /etc/passwd
@@ -39,12 +40,13 @@ def private_paths(config: Config | None) -> list[Path]:
     if len(here.parts) > 3 and here.name not in _INTERPRETER:  # a project, as in /usr/src/app
         paths.append(here)
     named = ("LLMBENCH_WORKSPACE", "XDG_CACHE_HOME", "HF_HOME")
-    paths += map(Path, filter(None, map(config.getenv if config else os.getenv, named)))
+    values = filter(None, map(config.getenv if config else os.getenv, named))
+    paths += [Path(os.path.expanduser(value)) for value in values]
     # On a cluster's worker the benchmark's folder is a copy, and the original may be there too.
     paths += map(Path, filter(None, os.environ.get("APE_ORIGINAL_PATHS", "").split(os.pathsep)))
     if config:
         files = (config.run.metadata_file, config.cli.log_file, config.cli.session_log_file)
-        paths += [config.folder, config.output, config.folder / config.data.path]
+        paths += run_paths(config)
         paths += [config.file(config.run.save_file).parent, *map(config.file, files)]
     return paths
 

@@ -6,15 +6,16 @@ import threading
 import time
 from dataclasses import dataclass
 from subprocess import PIPE, Popen
-from typing import Any
+from typing import Any, NamedTuple
 
 from ape.errors import Fault
 from ape.text import shorten
 from ape_workspace.backends import Launch
+from ape_workspace.disk import Quota
+from ape_workspace.stopwatch import TICK_SECONDS, Stopwatch
 
 READY = "sandbox-ready"
 """Written to stderr from inside, so that no failure to get there passes for the command's own."""
-WATCH_SECONDS = 0.05
 _FLOOD = 64 * 2**20
 _SET_UP_SECONDS = 60
 
@@ -28,13 +29,21 @@ class Result:
     stdout: str = ""
     stderr: str = ""
     limit: str | None = None
-    """What stopped it, if we did: `time`, `memory`, `processes`, `output` or `cancelled`."""
+    """What stopped it, if we did: `time`, `memory`, `processes`, `disk`, `output`, `cancelled`."""
     cut: bool = False
     """Whether the middle of a stream was left out."""
 
     @property
     def timed_out(self) -> bool:
         return self.limit == "time"
+
+
+class Bounds(NamedTuple):
+    """What ends a command early, besides the limits of its sandbox."""
+
+    seconds: float
+    cancelled: threading.Event
+    quota: Quota | None = None
 
 
 class _Stream:
@@ -70,10 +79,8 @@ def start_options(launch: Launch) -> dict[str, Any]:
     return place | {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "start_new_session": True}
 
 
-def run_to_end(
-    launch: Launch, stdin: bytes, timeout: float, result: Result, cancelled: threading.Event
-) -> None:
-    """Fill in `result`, or raise `Fault` if the sandbox itself failed."""
+def run_to_end(launch: Launch, stdin: bytes, bounds: Bounds, result: Result) -> float:
+    """Fill in `result` and give the command's own seconds. A failed sandbox raises `Fault`."""
     try:
         try:
             process = Popen(launch.argv, bufsize=0, **start_options(launch))
@@ -83,24 +90,30 @@ def run_to_end(
         launch.abandon()
         raise Fault(f"The sandbox did not start: {error}") from error
     exchange = _Exchange(process, stdin, launch.plan.settings.max_output)
-    with process, exchange.selector:
-        try:
-            result.limit = _supervise(launch, process, exchange, timeout, cancelled)
-        finally:
-            launch.end(process.pid, process.poll() is None)
-            process.wait()
-        for _ in range(64):  # what the pipes still hold; an unconfined child may write forever
-            if not exchange.step(0):
-                break
+    watch = _Watch(launch, process, exchange, bounds)
+    try:
+        with process, exchange.selector:
+            try:
+                result.limit = watch.until_the_end()
+            finally:
+                launch.end(process.pid, process.poll() is None)
+                process.wait()
+            for _ in range(64):  # what the pipes still hold; an unconfined child may write forever
+                if not exchange.step(0):
+                    break
+    finally:  # an agent's output tells what it spent, however it ended
+        result.stdout = exchange.out.text()
+        result.stderr = exchange.err.text()
+        result.cut = any(stream.total > stream.size for stream in (exchange.out, exchange.err))
     result.code = process.returncode if process.returncode >= 0 else 128 - process.returncode
-    result.stdout = exchange.out.text()
-    result.stderr = exchange.err.text()
-    result.cut = any(stream.total > stream.size for stream in (exchange.out, exchange.err))
     if not exchange.ready and result.limit != "cancelled":
         said = shorten(exchange.before.decode(errors="replace").strip(), 1000)
         raise Fault(f"The sandbox did not start: {said or f'exit status {result.code}'}")
     if process.returncode < 0 and not result.limit and type(launch) is not Launch:
         raise Fault(f"The sandbox was killed from outside, by signal {-process.returncode}")
+    if result.limit != "cancelled" and bounds.quota and bounds.quota.is_exceeded():
+        result.limit = "disk"
+    return watch.seconds
 
 
 class _Exchange:
@@ -147,32 +160,46 @@ class _Exchange:
         self.err.add(chunk)
 
 
-def _supervise(
-    launch: Launch,
-    process: "Popen[bytes]",
-    exchange: _Exchange,
-    timeout: float,
-    cancelled: threading.Event,
-) -> str | None:
-    """Wait for the command's end, or name the limit that it passed. Set-up is not on its clock."""
-    began = watched = time.monotonic()
-    while process.poll() is None:
-        was_ready = exchange.ready
-        if exchange.selector.get_map():
-            exchange.step(WATCH_SECONDS)
-        else:
-            time.sleep(0.0002)  # the pipes close a moment before the process can be waited for
-        now = time.monotonic()
-        if exchange.ready and not was_ready:
-            began = now
-        if cancelled.is_set():
-            return "cancelled"
-        if now - began > (timeout if exchange.ready else _SET_UP_SECONDS):
-            return "time" if process.poll() is None else None
-        if exchange.out.total + exchange.err.total > max(_FLOOD, 2 * exchange.out.size):
-            return "output"
-        if now - watched >= WATCH_SECONDS:
-            if excess := launch.excess():
-                return excess
-            watched = time.monotonic()
-    return None
+class _Watch:
+    """Holds a running command to its limits."""
+
+    def __init__(
+        self, launch: Launch, process: "Popen[bytes]", exchange: _Exchange, bounds: Bounds
+    ) -> None:
+        self.seconds = 0.0
+        self._launch = launch
+        self._process = process
+        self._exchange = exchange
+        self._bounds = bounds
+        self._stopwatch = Stopwatch(list)
+
+    def until_the_end(self) -> str | None:
+        """Wait for the command's end, or name the limit that it passed. Set-up is not timed."""
+        exchange = self._exchange
+        looked = time.monotonic()
+        while self._process.poll() is None:
+            was_ready = exchange.ready
+            if exchange.selector.get_map():
+                exchange.step(TICK_SECONDS)
+            else:
+                time.sleep(0.0002)  # the pipes close a moment before the process can be waited for
+            if exchange.ready and not was_ready:
+                self._stopwatch = Stopwatch(lambda: self._launch.members(self._process.pid))
+            if self._bounds.cancelled.is_set():
+                return "cancelled"
+            if exchange.out.total + exchange.err.total > max(_FLOOD, 2 * exchange.out.size):
+                return "output"
+            if time.monotonic() - looked >= TICK_SECONDS:
+                looked = time.monotonic()
+                if limit := self._limit_passed():
+                    return limit
+        return None
+
+    def _limit_passed(self) -> str | None:
+        bounds = self._bounds
+        self.seconds = self._stopwatch.read()
+        if self.seconds > (bounds.seconds if self._exchange.ready else _SET_UP_SECONDS):
+            return "time" if self._process.poll() is None else None
+        if bounds.quota and bounds.quota.is_exceeded():
+            return "disk"
+        return self._launch.excess(self._process.pid)

@@ -2,10 +2,13 @@
 
 import asyncio
 import os
+import re
+import shutil
+import signal
 import sys
 import tempfile
 import threading
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,12 +27,18 @@ from ape_workspace.backends import (
     bind,
     choose_backend,
 )
+from ape_workspace.disk import Quota
 from ape_workspace.mounts import mount_arguments, private_paths, system_paths
-from ape_workspace.process import READY, WATCH_SECONDS, Result, run_to_end, start_options
+from ape_workspace.private import hard_links
+from ape_workspace.process import READY, Bounds, Result, run_to_end, start_options
 from ape_workspace.settings import settings_of
+from ape_workspace.stopwatch import TICK_SECONDS
 
 type Command = str | Sequence[str | os.PathLike[str]]
 """A line for bash, or a program and its arguments."""
+
+_KILLED = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
+_KILLS = re.compile(rb"\b(p?kill|killall|killpg)\b")
 
 
 class Sandbox:
@@ -71,6 +80,11 @@ class Sandbox:
             raise InputError(f"{error}\n{fix}. {OPT_OUT}") from error
         self._checked = True
 
+    @cached_property
+    def kind(self) -> Hashable:
+        """Equal for sandboxes that confine a command alike, and so can share a process."""
+        return repr(self._plan)
+
     def inside(self, folder: Path) -> str:
         """The path at which a command sees its folder."""
         return str(folder) if self.backend == "none" else self._plan.inside
@@ -85,20 +99,28 @@ class Sandbox:
         result: Result | None = None,
         seal: bool = True,
         cancelled: threading.Event | None = None,
+        quota: Quota | None = None,
     ) -> Result:
         """Run a command in `folder`, or in an empty one, and wait until all its processes are gone.
 
         With `seal`, links that it leaves in `folder` lead nowhere else. A given `result` is filled
-        in, even on cancellation. A broken sandbox raises `Fault`.
+        in, even on cancellation. A broken sandbox, a full disk and a kill from outside raise
+        `Fault`. `quota` is for a size limit that several commands share.
         """
         result = result or Result()
         data = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin
         seconds = self.settings.timeout if timeout is None else timeout
+        if folder and not quota:
+            quota = Quota(folder, self.settings.max_workspace_mb)
+        bounds = Bounds(seconds, cancelled or threading.Event(), quota)
         with ExitStack() as stack:
             if folder and seal:
                 stack.callback(links.seal, folder, self.inside(folder), links.oddities(folder))
-            launch = stack.enter_context(self._launch(command, folder, f"printf {READY} >&2"))
-            run_to_end(launch, data, seconds, result, cancelled or threading.Event())
+            took = self._run(command, folder, data, bounds, result)
+            if result.code in _KILLED and not result.limit:
+                again = Bounds(2 * took + 1, bounds.cancelled)
+                if not self._kills_itself(command, folder, data, again):
+                    raise Fault(f"A command was killed from outside, by signal {result.code - 128}")
         return result
 
     async def arun(self, command: Command, folder: Path | None = None, **options: Any) -> Result:
@@ -118,11 +140,17 @@ class Sandbox:
 
     @asynccontextmanager
     async def spawn(
-        self, command: Command, folder: Path | None = None, **options: Any
+        self,
+        command: Command,
+        folder: Path | None = None,
+        *,
+        result: Result | None = None,
+        **options: Any,
     ) -> AsyncIterator[asyncio.subprocess.Process]:
         """A process with three pipes, killed with all its children on leaving.
 
-        Time and output are the caller's to limit. `options` go to `create_subprocess_exec`.
+        Time and output are the caller's to limit. A given `result` gets the `limit` that stopped
+        it, if one does. `options` go to `create_subprocess_exec`.
         """
         with self._launch(command, folder, ":") as launch:
             try:
@@ -135,7 +163,7 @@ class Sandbox:
             except OSError as error:
                 launch.abandon()
                 raise Fault(f"The sandbox did not start: {error}") from error
-            watch = asyncio.create_task(_watch(launch, process))
+            watch = asyncio.create_task(_watch(launch, process, result or Result()))
             try:
                 yield process
             finally:
@@ -144,14 +172,32 @@ class Sandbox:
                 with suppress(RuntimeError):  # another task is reading, and will see the end
                     await process.communicate(b"")
 
+    def _run(
+        self, command: Command, folder: Path | None, stdin: bytes, bounds: Bounds, result: Result
+    ) -> float:
+        with self._launch(command, folder, f"printf {READY} >&2") as launch:
+            return run_to_end(launch, stdin, bounds, result)
+
+    def _kills_itself(
+        self, command: Command, folder: Path | None, stdin: bytes, bounds: Bounds
+    ) -> bool:
+        """Nothing tells who sent a signal. But a command that ends itself does so every time."""
+        if _KILLS.search(b" ".join([*map(os.fsencode, _arguments(command)), stdin])):
+            return True
+        if self.settings.network or self.backend == "none":  # a second run would leave marks
+            return False
+        result = Result()
+        with _copy_of(folder) as copy:
+            self._run(command, copy, stdin, bounds, result)
+        return result.code in _KILLED and not result.limit
+
     @contextmanager
     def _launch(self, command: Command, folder: Path | None, first: str) -> Iterator[Launch]:
         settings = self.settings
         plan = self._plan
-        argv = ["bash", "-c", command] if isinstance(command, str) else list(map(str, command))
         limits = {"c": 0, "d": settings.memory_mb * 1024, "f": settings.max_file_mb * 2048}
         script = "".join(f"ulimit -{key} {value} 2>/dev/null; " for key, value in limits.items())
-        argv = ["/bin/sh", "-c", f'{script}{first}; "$@"; exit $?', "sh", *argv]
+        argv = ["/bin/sh", "-c", f'{script}{first}; "$@"; exit $?', "sh", *_arguments(command)]
         folder = folder and Path(folder).absolute()
         if self.backend != "none":
             yield (Container if self._contained else Bubblewrap)(plan, argv, folder)
@@ -169,6 +215,7 @@ class Sandbox:
         hidden = [base / Path(name).expanduser() for name in settings.hidden]
         hidden += [base / Path(settings.parent).expanduser()] if settings.parent else []
         hidden += private_paths(self._config)
+        hidden += list(hard_links(hidden, readable))
         for path in readable:
             if not path.exists():
                 raise InputError(f"[workspace] readable names {path}, which does not exist.")
@@ -198,6 +245,21 @@ class Sandbox:
         return own | self._variables
 
 
+def _arguments(command: Command) -> list[str]:
+    return ["bash", "-c", command] if isinstance(command, str) else list(map(str, command))
+
+
+@contextmanager
+def _copy_of(folder: Path | None) -> Iterator[Path | None]:
+    if folder is None:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="ape-", ignore_cleanup_errors=True) as copy:
+        with suppress(OSError, RecursionError):  # pipes and the like are left out
+            shutil.copytree(folder, copy, symlinks=True, dirs_exist_ok=True)
+        yield Path(copy)
+
+
 def _container_mounts(readable: list[Path], hidden: list[Path]) -> list[str]:
     for path in readable:
         for private in hidden:
@@ -206,8 +268,9 @@ def _container_mounts(readable: list[Path], hidden: list[Path]) -> list[str]:
     return [f"--mount={bind(path.resolve(), path)},readonly" for path in readable]
 
 
-async def _watch(launch: Launch, process: asyncio.subprocess.Process) -> None:
+async def _watch(launch: Launch, process: asyncio.subprocess.Process, result: Result) -> None:
     while process.returncode is None:
-        await asyncio.sleep(4 * WATCH_SECONDS)
-        if process.returncode is None and launch.excess():
+        await asyncio.sleep(4 * TICK_SECONDS)
+        if process.returncode is None and (limit := launch.excess(process.pid)):
+            result.limit = limit
             launch.end(process.pid, running=True)

@@ -1,6 +1,5 @@
 """The `[workspace]` table. Each field's docstring is its entry in the manual."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from ape.config import Config, Names, Section
 from ape.errors import InputError
-from ape.identity import Incidental, finished_digest
+from ape.identity import Incidental, digest
 from ape.plugins import validated
 
 
@@ -36,13 +35,15 @@ class Settings(Section):
     hidden: Names = []
     """Further files and folders to hide, should they lie in a readable one."""
     timeout: PositiveFloat = Field(default=120, le=10**6)
-    """Seconds for one command. The model may ask for less."""
+    """Seconds of its own time for one command. The model may ask for less."""
     memory_mb: PositiveInt = 2048
     """Memory for one command, with all its processes."""
     max_processes: PositiveInt = 256
     """Processes of one command at a time."""
     max_file_mb: PositiveInt = 1024
     """The size of any one file that a command writes."""
+    max_workspace_mb: PositiveInt = 4096
+    """What an attempt may add to its starting files. Past it, the attempt fails."""
     max_output: PositiveInt = 30_000
     """Bytes of a command's output that are kept, from its start and its end."""
 
@@ -50,14 +51,10 @@ class Settings(Section):
         """A digest of the fixture, so that results from other starting files are not mixed in."""
         if not self.fixture:
             return None
-        root = config.folder / Path(self.fixture).expanduser()
-        digest = hashlib.sha256()
-        for path in sorted(filter(Path.is_file, root.rglob("*"))):
-            name = path.relative_to(root)
-            if not {".git", "__pycache__"} & set(name.parts):  # these change by being looked at
-                with path.open("rb") as file:
-                    digest.update(bytes(name) + hashlib.file_digest(file, "sha256").digest())
-        return finished_digest(digest)
+        from ape_workspace.fixture import pin
+
+        root = (config.folder / Path(self.fixture).expanduser()).resolve()
+        return pin(config, root).digest() if root.is_dir() else digest()
 
 
 def settings_of(config: Config | None, **changes: Any) -> Settings:

@@ -13,11 +13,15 @@ from ape.record import Record
 from ape.results import scan
 from ape.text import slug
 from ape_workspace import links
+from ape_workspace.fixture import Snapshot, pin, pinned, snapshot_of
+from ape_workspace.private import refuse_among, refuse_inside, run_paths
 from ape_workspace.sandbox import Sandbox
 from ape_workspace.settings import settings_of
 
 _PASSING = "tmp-"
 """Starts the name of a workspace that is not to be kept."""
+_MAX_SNAPSHOTS = 64
+"""Each holds a file open, and a benchmark may have a fixture for each row."""
 
 
 class Storage:
@@ -35,7 +39,9 @@ class Storage:
         """The `Workspace` of each attempt under way."""
         self._spared: dict[Path, set[links.Oddity]] = {}
         self._sandboxes: dict[str, asyncio.Future[Sandbox]] = {}
-        self._fixtures: set[Path] = set()
+        self._snapshots: dict[Path, Snapshot] = {}
+        self._taking_snapshot = asyncio.Lock()
+        self._private = [*run_paths(config), Path.home()]
         self._removals: set[asyncio.Future[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -69,13 +75,10 @@ class Storage:
             self._sandboxes[key] = asyncio.ensure_future(asyncio.to_thread(make))
         return await asyncio.shield(self._sandboxes[key])
 
-    async def fixture(self, name: Path | str) -> Path:
-        """A fixture's folder, checked once."""
-        path = self.path(name)
-        if path not in self._fixtures:
-            await asyncio.to_thread(self._check_fixture, path)
-            self._fixtures.add(path)
-        return path
+    async def fixture(self, name: Path | str) -> Snapshot:
+        """The config's fixture as its identity found it, or another as its first use did."""
+        async with self._taking_snapshot:
+            return await asyncio.to_thread(self._checked_snapshot, self.path(name))
 
     def adopt(self, folder: Path) -> set[links.Oddity]:
         """Make ready a folder that is not ours to remove. Gives the user's own links in it."""
@@ -85,7 +88,7 @@ class Storage:
             raise InputError(f"{folder} cannot be the workspace: {error}") from error
         if folder not in self._spared:
             if self.settings.sandbox != "none":
-                self._refuse_private(folder, f"The workspace {folder}")
+                refuse_inside(folder, f"The workspace {folder}", self._private)
             ours = folder.parent == self._parent
             self._spared[folder] = set() if ours else links.oddities(folder)
         return self._spared[folder]
@@ -114,26 +117,26 @@ class Storage:
         self._removals.add(removal)
         removal.add_done_callback(self._removals.discard)
 
-    def _refuse_private(self, folder: Path, called: str, *more: Path) -> None:
-        config = self.config
-        dataset = config.folder / config.data.path
-        for private in (config.folder, dataset, config.output, Path.home(), *more):
-            if private.resolve().is_relative_to(folder):
-                raise InputError(
-                    f"{called} holds {private}, which the model must not see. "
-                    "Name a folder of its own."
-                )
-
-    def _check_fixture(self, path: Path) -> None:
-        if not path.is_dir():
-            raise InputError(f"[workspace] fixture names {path}, which is not a folder.")
-        self._refuse_private(path, "[workspace] fixture", self._parent)
-        for name, target in sorted(links.oddities(path)):
-            if not target or not links.confine(path, str(path), name):
-                raise InputError(
-                    f"[workspace] fixture holds {name}, a special file or a link that leads out of "
-                    "it. Put a plain copy there."
-                )
+    def _checked_snapshot(self, path: Path) -> Snapshot:
+        is_configs = self.settings.fixture and path == self.path(self.settings.fixture)
+        snapshot = pinned(self.config) if is_configs else self._snapshots.get(path)
+        if snapshot and snapshot is self._snapshots.get(path):
+            return snapshot
+        called = "[workspace] fixture"
+        refuse_inside(path, called, [*self._private, self._parent])
+        if not snapshot:
+            if not path.is_dir():
+                raise InputError(f"{called} names {path}, which is not a folder.")
+            snapshot = pin(self.config, path) if is_configs else snapshot_of(path)
+        refuse_among(snapshot.inodes, called, self._private)
+        for name in sorted(snapshot.left_out):
+            raise InputError(
+                f"{called} holds {path / name}, a special file or a link that leads out of it. "
+                "Put a plain copy there."
+            )
+        if is_configs or len(self._snapshots) < _MAX_SNAPSHOTS:
+            self._snapshots[path] = snapshot
+        return snapshot
 
 
 def _remove(path: Path) -> None:

@@ -25,7 +25,7 @@ class WorkspaceTools:
     names: ClassVar[tuple[str, ...]] = ("bash", "str_replace_editor", "python")
 
     def __init__(self, attempt: Attempt, **changes: Any) -> None:
-        for key in changes.keys() & {"fixture", "keep", "parent", "folder"}:
+        for key in changes.keys() & {"fixture", "keep", "parent", "folder", "max_workspace_mb"}:
             raise InputError(f"{key} holds for all tools: write it under [workspace].")
         self._attempt = attempt
         self._changes = changes
@@ -93,7 +93,7 @@ class WorkspaceTools:
             async with self._workspace.lock:
                 return await asyncio.to_thread(edit)
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EIO, errno.EMFILE):
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE):
                 raise Fault(f"The workspace cannot be used: {error}") from error
             raise ToolError(f"{path}: {error.strerror}.") from error
 
@@ -106,6 +106,7 @@ class WorkspaceTools:
             "time": f"[stopped: timed out after {seconds:g} seconds]",
             "memory": f"[stopped: it used more than {settings.memory_mb} MB of memory]",
             "processes": f"[stopped: it ran more than {settings.max_processes} processes]",
+            "disk": f"[stopped: it added more than {settings.max_workspace_mb} MB of files]",
             "output": "[stopped: too much output]",
         }
         output = result.stdout + result.stderr

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ape.attempt import Attempt
-from ape.errors import Fault
+from ape.errors import Ended, Fault
+from ape.record import Status
 from ape_workspace import links
+from ape_workspace.disk import Quota
 from ape_workspace.process import Result
 from ape_workspace.sandbox import Command, Sandbox
-from ape_workspace.starting import Files, copy_fixture, write_files
+from ape_workspace.starting import Files, write_files
 from ape_workspace.storage import Storage
 
 
@@ -27,6 +29,7 @@ class Workspace:
         self.lock = asyncio.Lock()
         """Held while a command runs. Hold it to use a path, lest a link be put in its way."""
         self._spared: set[links.Oddity] = set()
+        self._quota: Quota | None = None
         self._solving = True
         self._resumable = True
 
@@ -38,13 +41,25 @@ class Workspace:
         return sandbox
 
     async def run(self, command: Command, sandbox: Sandbox | None = None, **options: Any) -> Result:
-        """Run a command here. `options` are those of `Sandbox.run`."""
+        """Run a command here. `options` are those of `Sandbox.run`.
+
+        While the attempt is being solved, passing the size limit ends it.
+        """
+        megabytes = self._storage.settings.max_workspace_mb
         sandbox = sandbox or await self.sandbox()
         async with self.lock:
             # The last command may have locked the door, which is no fault of the sandbox.
             with suppress(OSError):
                 self.path.chmod(self.path.stat().st_mode | stat.S_IRWXU)
-            return await sandbox.arun(command, self.path, seal=not self._solving, **options)
+            if not self._solving:
+                return await sandbox.arun(command, self.path, **options)
+            self._quota = self._quota or await asyncio.to_thread(Quota, self.path, megabytes)
+            result = await sandbox.arun(
+                command, self.path, seal=False, quota=self._quota, **options
+            )
+        if result.limit == "disk":
+            raise Ended(Status.FAILED, f"Out of room: [workspace] max_workspace_mb = {megabytes}")
+        return result
 
     def locate(self, name: str) -> Path | None:
         """The file that the model means by a path, or None if that leads outside."""
@@ -62,15 +77,16 @@ class Workspace:
     async def _fill(self, fixture: Path | str | None, files: Files) -> None:
         def fill() -> None:
             if source:
-                copy_fixture(source, self.path, self.inside)
+                source.copy_to(self.path, self.inside)
             write_files(files, self.path, self.inside)
 
         if self._resumed or not (fixture or files):
             return
-        source = await self._storage.fixture(fixture) if fixture else None
         try:
+            source = await self._storage.fixture(fixture) if fixture else None
             async with self.lock:
                 await asyncio.to_thread(fill)
+                self._quota = None  # starting files are not the attempt's doing
         except OSError as error:
             raise Fault(f"The workspace cannot be filled: {error}") from error
 

@@ -40,7 +40,8 @@ function serve(requests::Cint, replies::Cint, folders::Vector{String})
         await(Poll(from_fork, POLLIN, 0), Poll(requests, POLLIN, 0))
         shut(from_fork)
         # The server reads the first reply only, so this one counts if the fork gave none.
-        reply(replies, mark, "runtime_error", describe(end_all(fork)))
+        status = end_all(fork)
+        reply(replies, mark, status & 0x7f == SIGKILL ? "killed" : "runtime_error", describe(status))
     end
 end
 
