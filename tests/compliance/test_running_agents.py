@@ -115,10 +115,42 @@ def test_presets_run_the_installed_program(study, tmp_path):
     [
         ({"solver": {"preset": "claude-code"}}, "network = true"),
         ({"solver": {"command": ["no-such-agent"]}}, "not installed"),
+        ({"solver": {"command": "cat", "reader": ""}, "run": {"max_cost": 1}}, "max_cost cannot"),
+        ({"solver": {"command": "cat", "reader": ""}, "run": {"max_tokens": 9}}, "tokens cannot"),
+        (
+            {
+                "solver": {"preset": "codex"},
+                "workspace": {"network": True, "env": ["HOME"]},
+                "run": {"max_cost": 1},
+            },
+            "Use max_tokens",
+        ),
     ],
 )
 def test_an_agent_that_cannot_run_is_refused_at_once(study, tables, said):
     assert said in study.configure(**tables).run(code=2).stderr
+
+
+def test_a_cap_stops_an_agent_whose_trace_turns_out_to_have_no_cost(study):
+    events = [
+        {"type": "thread.started", "thread_id": "t"},
+        {"type": "turn.completed", "usage": {"input_tokens": 5, "output_tokens": 2}},
+    ]
+    study.write("t.jsonl", "".join(json.dumps(event) + "\n" for event in events))
+    study.configure(
+        solver={"command": ["cat", "t.jsonl"]},
+        run={"max_cost": 1, "runs_per_data": 3, "solver_workers": 1},
+    )
+    ran = study.run(code=1)
+    assert "max_cost cannot hold" in ran.stdout + ran.stderr
+    assert [record.get("cost") for record in study.records()] == [None]
+
+
+def test_an_agent_that_is_stopped_by_a_limit_keeps_its_usage(study):
+    hog = {"command": "head -c 2000000 /dev/zero > big", "reader": ""}
+    study.configure(solver=hog, workspace={"max_workspace_mb": 1}).run()
+    [record] = study.records()
+    assert (record["status"], record["usage"]["calls"], record.get("cost")) == ("failed", 1, None)
 
 
 def test_a_changed_rubric_or_agent_is_not_mixed_with_old_records(study, sessions):

@@ -46,6 +46,9 @@ os._exit(0)"""
         "os.execv('/bin/true', ['true'])",
         "builtins.exec = builtins.compile = lambda *_: None",
         "os.kill(os.getppid(), 9)",
+        "os.kill(os.getpid(), 9)",
+        "import signal; signal.raise_signal(15)",
+        "os.system(f'kill -9 {os.getpid()}')",
         shout,
     ]
     cheats = [

@@ -132,6 +132,32 @@ def test_starting_files_keep_their_modes_and_must_be_the_same_when_loaded_again(
     assert "other starting files" in records["drawn"]["reason"]
 
 
+FROM_FOLDER = (
+    HEAD
+    + """
+for name in "abc":
+    bench(name, lambda: (promptdir("Wait", files="start") / "file").read_text() == "one")
+"""
+)
+
+
+def test_starting_files_that_are_edited_in_a_run_stay_as_they_were(project, serve, bubblewrap):
+    project.write("mine.py", FROM_FOLDER)
+    file = project.write("start/file", "one")
+    run(project, "mine.py", serve(lambda request: file.write_text("two") and "done"))
+    assert [record["status"] for record in by_id(project, "mine").values()] == ["passed"] * 3
+
+
+@pytest.mark.parametrize("secret", ["mine.py", ".env", "replies.jsonl"])
+def test_starting_files_may_not_lead_to_answers_or_keys(project, secret):
+    project.write("mine.py", FROM_FOLDER)
+    project.write(".env", "UNUSED=1")
+    project.write("replies.jsonl", '{"id": "a", "answer": "done"}')
+    project.write("start/file", "one").with_name("link").symlink_to(f"../{secret}")
+    refusal = project.ape("run", "mine.py", "--model", "replay:replies.jsonl", code=2).stderr
+    assert f"{secret}, which the model must not see" in refusal
+
+
 def test_a_mended_function_rescores_without_a_call(project, serve):
     endpoint = serve(lambda request: "<answer>4</answer>")
     project.write("mine.py", HEAD + "bench('a', lambda: promptval('Q') == 5)")

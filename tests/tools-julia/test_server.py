@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import socket
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from ape_workspace.stopwatch import family
 from support.project import wait_until
 
 TWO = {"status": "success", "stdout": "", "result": "2", "error": None}
@@ -64,6 +66,7 @@ def test_gives_the_output_and_the_last_value(julia, code, stdout, result):
         ("ones(10^9)", "runtime_error", "", "OutOfMemoryError"),
         ("ccall(:abort, Cvoid, ())", "runtime_error", "", "signal 6"),
         ('s = "x"^9999; while true print(s) end', "runtime_error", "xxx", "printed more than"),
+        ("ccall(:raise, Cint, (Cint,), 9)", "runtime_error", "", "signal 9"),
         ("close(stdout); exit()", "runtime_error", "", "status 0"),
     ],
 )
@@ -79,6 +82,29 @@ def test_an_endless_loop_times_out_with_its_output(julia):
     answer = julia.run('println("so far"); while true end', timeout=1)
     assert (answer["status"], answer["stdout"]) == ("timeout", "so far\n")
     assert julia.run("1 + 1") == TWO
+
+
+def test_a_suspension_is_not_the_codes_time(julia):
+    word, start = daemon()
+    with ThreadPoolExecutor() as threads:
+        call = threads.submit(julia.run, start + "for _ in 1:10 sleep(0.03) end", timeout=1.5)
+        wait_until(lambda: running(word))
+        everything = [int(Path(member).name) for member in family(julia.process.pid)]
+        for number, pause in ((signal.SIGSTOP, 1.6), (signal.SIGCONT, 0)):
+            for pid in everything:
+                os.kill(pid, number)
+            time.sleep(pause)
+        assert call.result()["status"] == "success"
+
+
+def test_a_call_that_is_killed_from_outside_runs_again(julia):
+    word, start = daemon()
+    with ThreadPoolExecutor() as threads:
+        call = threads.submit(julia.run, start + "sleep(0.5); 1 + 1")
+        wait_until(lambda: running(word))
+        *_, fork, _daemon = family(julia.process.pid)
+        os.kill(int(Path(fork).name), signal.SIGKILL)
+        assert call.result() == TWO
 
 
 def test_long_output_keeps_both_ends(julia):

@@ -40,6 +40,23 @@ def test_the_benchmark_its_data_and_home_are_hidden_inside_a_readable_folder(
     assert found.split() == ["./alias/shared/hint.txt", "./bench/shared/hint.txt", "./public.txt"]
 
 
+def test_answers_and_keys_are_hidden_by_whatever_name_they_have(play, bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    data = tmp_path / "data"
+    for name in ("rows.csv", "examples.csv", "public.csv"):
+        write(data / name, "id,answer\n1,text\n")
+    write(data / "keys", "UNUSED=text")
+    (bench.folder / ".env").symlink_to(data / "keys")
+    (data / "soft").symlink_to("rows.csv")
+    (data / "hard").hardlink_to(data / "rows.csv")
+    bench.configure(
+        data={"path": "~/data/rows.csv"},
+        prompt={"callable": "few-shot", "examples": "~/data/examples.csv", "shots": 1},
+        workspace={"readable": ["~/data"]},
+    )
+    assert play(call("bash", command=f"cd {data}; grep -ls text * | cat")) == ["public.csv\n"]
+
+
 def test_installed_packs_are_hidden_and_other_libraries_work(bench, bubblewrap, tmp_path):
     # The environment lies in the benchmark's folder, as a project's .venv does.
     root = bench.folder / ".venv"

@@ -6,7 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -98,6 +100,63 @@ def test_the_network_is_closed_unless_asked_for(sandbox):
 def test_time_runs_out_and_the_output_so_far_is_kept(sandbox):
     result = sandbox().run("echo begun; exec >&- 2>&-; sleep 600", timeout=1.5)
     assert (result.stdout, result.timed_out) == ("begun\n", True)
+
+
+def test_waiting_for_a_processor_is_not_the_commands_time(bubblewrap):
+    box = Sandbox()
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    busy = [*pinned, "python", "-Sc", "import time\nwhile time.process_time() < 0.2: pass"]
+    with ThreadPoolExecutor(8) as threads:
+        results = list(threads.map(lambda _: box.run(busy, timeout=0.8), range(8)))
+    assert results == [Result(0)] * 8
+
+
+@pytest.mark.parametrize("endless", ["while :; do :; done", "while :; do /bin/true; done"])
+def test_computing_is_the_commands_time(bubblewrap, endless):
+    assert Sandbox().run(endless, timeout=0.2).timed_out
+
+
+def test_a_suspension_is_not_the_commands_time(bubblewrap, tmp_path):
+    command = "touch up; until [ -e go ]; do sleep 0.05; done; sleep 0.1"
+    code = "from ape_workspace import Sandbox; exit(Sandbox().run(input(), '.', timeout=1).code)"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, stdin=-1, text=True) as ape:
+        print(command, file=ape.stdin, flush=True)
+        wait_until((tmp_path / "up").exists)
+        ape.send_signal(signal.SIGSTOP)
+        time.sleep(1.2)
+        ape.send_signal(signal.SIGCONT)
+        (tmp_path / "go").touch()
+        assert ape.wait() == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_kill_from_outside_is_a_fault(bubblewrap, tmp_path, number):
+    mark = uuid.uuid4().hex
+    (tmp_path / "work").write_text(f"echo once >> log; exec -a {mark} sleep 1")
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(Sandbox().run, "bash work; exit $?", tmp_path)
+        wait_until(lambda: processes_with(mark))
+        os.kill(int(processes_with(mark)[0].parent.name), number)
+        with pytest.raises(Fault, match=f"killed from outside, by signal {number}"):
+            running.result()
+    assert (tmp_path / "log").read_text() == "once\n"
+
+
+@pytest.mark.parametrize("command", ["bash work", "mkdir once && bash work && kill -9 $$"])
+def test_a_command_that_kills_itself_has_that_status(bubblewrap, tmp_path, command):
+    (tmp_path / "work").write_text("echo once >> log; kill -9 $$")
+    assert Sandbox().run(command, tmp_path).code == 128 + signal.SIGKILL
+    assert (tmp_path / "log").read_text() == "once\n"
+
+
+def test_needless_system_calls_are_refused(bubblewrap):
+    code = """import ctypes, errno
+number = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name
+libc = ctypes.CDLL(None, use_errno=True)
+for name in (b"keyctl", b"bpf", b"io_uring_setup", b"mount", b"chdir"):
+    libc.syscall(number(name), 0, 0, 0, 0, 0)
+    print(errno.errorcode[ctypes.get_errno()])"""
+    assert Sandbox().run(["python", "-c", code]).stdout.split() == ["ENOSYS"] * 4 + ["EFAULT"]
 
 
 @pytest.mark.parametrize("ending", ["", "; sleep 600"])

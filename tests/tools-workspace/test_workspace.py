@@ -1,5 +1,8 @@
+import os
 import shutil
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -106,6 +109,126 @@ def test_results_from_another_fixture_are_not_mixed_in(play, bench):
     bench.write("start/file", "two")
     with pytest.raises(ape.errors.InputError, match="files of workspace changed"):
         play()
+
+
+def test_every_attempt_gets_the_fixture_as_it_was_at_the_start(bench, serve):
+    file = bench.write("start/file", "one")
+    bench.write("rows.csv", "id\n1\n2\n3\n4\n")
+
+    def script(request):
+        if len(server.requests) == 1:
+            file.write_text("two")
+            bench.write("start/more", "")
+        else:
+            shutil.rmtree(file.parent, ignore_errors=True)
+        return endpoint.say("done")
+
+    server = serve(script)
+    bench.configure(
+        model={"provider": "openai", "name": "m", "base_url": server.url, "replies": None},
+        solver={"tools": ["editor"]},
+        workspace={"fixture": "start"},
+        run={"solver_workers": 1},
+    ).run()
+    assert [record["metadata"] for record in bench.records()] == [{"file": "one"}] * 4
+
+
+def test_a_fixtures_digest_is_the_one_that_saved_runs_hold(bench):
+    for name in ("a/b", "a.txt", "a-b/c", ".git/HEAD", "a/__pycache__/x.pyc", "é"):
+        bench.write(f"start/{name}", f"{name}\r\n")
+    (bench.folder / "start/file").symlink_to("a/b")
+    (bench.folder / "start/folder").symlink_to("a")
+    bench.configure(solver={"tools": ["editor"]}, workspace={"fixture": "start"}).run()
+    assert "sha256:6c42c7850c02564e" in (bench.folder / "output/metadata.json").read_text()
+
+
+RUNS = """
+from ape.checker import Checker, Passed
+from ape_workspace import Sandbox
+
+class Runs(Checker):
+    def __init__(self, config):
+        self.sandbox = Sandbox(config)
+
+    def check(self, data, solution):
+        ran = self.sandbox.run("v/bin/python3 -m mine; v/bin/script; ./say hello", solution)
+        outward = [p for p in solution.rglob("*") if not p.resolve().is_relative_to(solution)]
+        return Passed(metadata={"said": ran.stdout + ran.stderr, "outward": len(outward)})
+"""
+
+
+def test_a_venv_still_runs_at_grading_and_leads_no_checker_outside(play, bench):
+    bench.write("runs.py", RUNS)
+    bench.configure(checker={"callable": "runs.Runs"})
+    play(
+        bash(f"""python -m venv --without-pip v; ln -s /bin/echo say
+        echo 'import sys; print(sys.prefix)' > $(echo v/lib/*/site-packages)/mine.py
+        printf '#!/workspace/v/bin/python\\nimport mine' > v/bin/script; chmod +x v/bin/script
+        ln -s {bench.folder}/rows.csv v/bin/answers""")
+    )
+    said = "/workspace/v\n/workspace/v\nhello\n"
+    assert bench.records()[0]["metadata"] == {"said": said, "outward": 0}
+
+
+@pytest.mark.parametrize(
+    "hog", ["for n in 1 2 3; do cp start $n; done", "for n in {1..600}; do : > $n; done; sleep 600"]
+)
+def test_only_its_owner_fails_at_a_workspaces_size_limit(bench, bubblewrap, serve, hog):
+    bench.write("rows.csv", "id\nhog\nmodest\n")
+    bench.write("start/start", "x" * 3_000_000)
+
+    def script(request):
+        if len(request["messages"]) > 1:
+            return endpoint.say("done")
+        is_hog = "hog" in request["messages"][0]["content"]
+        return endpoint.call(("bash", {"command": hog if is_hog else "echo 1 > made"}))
+
+    bench.configure(
+        model={"provider": "openai", "name": "m", "base_url": serve(script).url, "replies": None},
+        workspace={"fixture": "start", "max_workspace_mb": 2},
+    ).run()
+    assert {record["id"]: (record["status"], record["reason"]) for record in bench.records()} == {
+        "hog": ("failed", "Out of room: [workspace] max_workspace_mb = 2"),
+        "modest": ("passed", None),
+    }
+
+
+def test_a_disk_that_others_have_filled_is_an_error(bench, bubblewrap, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    write = {"tool": "bash", "command": "head -c 500000 /dev/zero > mine"}
+    bench.configure(workspace={"parent": str(disk)}, model={"replies": [write, "done"]})
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", "4000000", "--tmpfs", disk]
+    line = f"head -c 3800000 /dev/zero > {disk}/theirs; {sys.executable} -m ape config.toml"
+    subprocess.run([*small, "sh", "-c", line], cwd=bench.folder, env=bench.env)
+    [record] = bench.records()
+    assert record["status"] == "error" and "is full" in record["reason"]
+
+
+@pytest.mark.parametrize("secret", ["~", "hard link", ".env", "linked .env", "replay", "examples"])
+def test_a_fixture_that_holds_answers_or_keys_is_refused(bench, tmp_path, monkeypatch, secret):
+    (start := tmp_path / "home/start").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(start.parent))
+    (start / "rows.jsonl").write_text('{"id": 1, "answer": "2"}\n')
+    (start / ".env").write_text("UNUSED=1")
+    match secret:
+        case "~":
+            bench.configure(data={"path": "~/start/rows.jsonl"})
+        case "hard link":
+            os.link(bench.folder / "rows.csv", start / "notes")
+        case ".env":
+            monkeypatch.chdir(start)
+        case "linked .env":
+            (bench.folder / ".env").symlink_to(start / ".env")
+        case "replay":
+            replay = {"provider": "replay", "name": str(start / "rows.jsonl"), "replies": None}
+            bench.configure(model=replay)
+        case "examples":
+            bench.configure(
+                prompt={"callable": "few-shot", "examples": "~/start/rows.jsonl", "shots": 1}
+            )
+    bench.configure(solver={"tools": ["editor"]}, workspace={"fixture": "~/start"})
+    with pytest.raises(ape.errors.InputError, match="which the model must not see"):
+        ape.run(bench.folder, output=bench.folder / "output")
 
 
 @pytest.mark.parametrize(
