@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ape._base.signatures import is_async
 from ape._benchmark.benchmark import Benchmark
+from ape._benchmark.metering import why_no_cap_holds
 from ape._plugins.factories import name_of
 from ape._run.attempt import LiveAttempt
 from ape._run.chain import Handler, settled
@@ -15,7 +16,7 @@ from ape._run.origin import Origin, is_our_cancellation, verdict_for
 from ape._run.shared import Shared
 from ape.errors import Fault, InputError, OutOfTime, Stopped, Unparsed
 from ape.messages import Message, last_said
-from ape.record import Cause, Status, Verdict
+from ape.record import Cause, Status, Usage, Verdict
 from ape.solver import Solver
 from ape.tool import Tool
 
@@ -122,6 +123,8 @@ class Pipeline:
             answer = await self._call_solver(attempt)
             attempt.ledger.raise_if_unanswered()
             attempt.ledger.go_live()
+            if not attempt.ledger.has_called:
+                self._note_unseen_calls(attempt)
         finally:
             attempt.tool_schemas = ()
             self._shared.solvers.release()
@@ -130,6 +133,12 @@ class Pipeline:
         at_last_step = attempt.steps >= attempt.config.solver.max_steps
         attempt.out_of_steps = at_last_step and attempt.messages[-1].role == "tool"
         return answer
+
+    def _note_unseen_calls(self, attempt: LiveAttempt) -> None:
+        """A solver that called no model through APE may have called one by itself."""
+        attempt.spend(Usage(0, 0, 0, unpriced_calls=1))
+        if attempt.job.counted and attempt.config.run.is_capped:
+            self._shared.stop.set(why_no_cap_holds(self._solver_origin.name))
 
     async def _call_solver(self, attempt: LiveAttempt) -> str:
         try:
