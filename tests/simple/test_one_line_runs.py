@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import ape
+from ape.testing import ScriptedModel
 from support.endpoint import call, results, task
 
 ROOT = Path(__file__).parents[2]
@@ -167,6 +169,55 @@ def test_a_mended_function_rescores_without_a_call(project, serve):
     run(project, "mine.py", endpoint, command="rescore")
     assert by_id(project, "mine")["a"]["status"] == "passed"
     assert len(endpoint.requests) == 1
+
+
+STYLES = """
+from decimal import Decimal
+from functools import partial
+import threading
+
+LIMIT = 11
+
+def is_small(value):
+    return value < LIMIT + 12
+
+def equals(right):
+    return lambda: promptval("Q") == right
+
+class Among:
+    def __init__(self, *right):
+        self.right = set(right)
+
+    def judge(self):
+        return str(promptval("Q")) in self.right
+
+bench("folder", lambda: promptdir("Q").is_dir())
+bench("plain", lambda: promptval("Q") == 13)
+bench("helper", lambda: is_small(promptval("Q")))
+bench("factory", equals(14))
+bench("partial", partial(lambda right: promptval("Q") == right, Decimal(15)))
+bench("method", Among("a", "b", "16").judge)
+for n, own in enumerate([Decimal(17)]):
+    bench(n, lambda own=own: promptval("Q") == own)
+"""
+
+
+def test_a_further_problem_just_goes_on_but_an_edit_needs_a_rescore(project, bubblewrap):
+    def run_with(source):
+        model = ScriptedModel(["<answer>4</answer>"])
+        ape.run(project.write("mine.py", HEAD + source), model=model, output=project.folder / "out")
+        return len(model.requests)
+
+    assert run_with(STYLES) == 7
+    more = "bench('new', lambda: promptdir('R').is_dir())\n" + STYLES.replace(")]", "), 5]")
+    assert run_with(more) == 2
+    for number in range(11, 18):
+        with pytest.raises(ape.errors.InputError, match="ape rescore"):
+            run_with(more.replace(str(number), "4"))
+    unreadable = more + "bench('lock', lambda lock=threading.Lock(), right=18: promptval('Q') == 1)"
+    assert run_with(unreadable) == 1
+    with pytest.raises(ape.errors.InputError, match="ape rescore"):
+        run_with(unreadable.replace("18", "4"))
 
 
 @pytest.mark.parametrize(

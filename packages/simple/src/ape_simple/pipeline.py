@@ -12,9 +12,11 @@ from ape.checker import Checker, CheckResult
 from ape.config import Config
 from ape.data import DataModel
 from ape.errors import Fault, InputError
+from ape.identity import ByRow, digest
 from ape.plugins import Folder
 from ape.tool import Tool
 from ape_simple.asking import Work
+from ape_simple.identity import identity_of
 from ape_simple.problem import Problem
 from ape_simple.suite import Suite, answer_in, collecting
 from ape_workspace.private import refuse_among, refuse_inside, run_paths
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from ape_workspace import Sandbox
 
 _PART = "one-line"
+_loaded: dict[Path, tuple[Suite, Folder]] = {}
+"""The latest load of each file, since a checker is asked for its identity with only the config."""
 
 
 def tables(path: Path) -> dict[str, Any]:
@@ -70,6 +74,7 @@ def schema(config: Config, folder: Folder) -> type[Row]:
             raise InputError(f"It hides the module {path.stem!r} that it imports. Rename it.")
     _check_tools(suite.chosen(), config)
     _check_starting_folders(suite, config)
+    _loaded[config.folder / path] = suite, folder
 
     class Loaded(Row):
         problems = suite
@@ -144,6 +149,13 @@ class Adapter:
 class FunctionChecker(Checker[Row, Work]):
     def __init__(self, config: Config) -> None:
         self._config = config
+
+    @classmethod
+    def identity(cls, config: Config) -> ByRow:
+        """Each problem's own code and values, or where those cannot be told, all the files."""
+        suite, folder = _loaded[config.folder / config.data.path]
+        whole = digest(*(source for _, source in sorted(folder.sources.items())))
+        return ByRow({name: identity_of(p.function) or whole for name, p in suite.items()})
 
     def check(self, data: Row, solution: Work) -> CheckResult:
         return data.problem().judge(solution, lambda: self._sandbox)

@@ -29,7 +29,7 @@ class Problem:
     ) -> None:
         self.name = name
         self.weight = weight
-        self._function = function
+        self.function = function
         self.code = caller.f_code
         self.line = caller.f_lineno
         """Where it was defined."""
@@ -40,7 +40,7 @@ class Problem:
     def check_variables(self) -> None:
         """Refuse a function that reads a loop's variable, whose last value all would share."""
         then = self._variables
-        for name, now in inspection.variables(self._function).items() if then else ():
+        for name, now in inspection.variables(self.function).items() if then else ():
             if then.get(name, now) is not now:
                 raise self.mistake(
                     f"uses {name!r}, which was changed after the problem was made. Keep each "
@@ -56,13 +56,13 @@ class Problem:
         # Two draws from a few values often agree.
         if any(self._probe() != question for _ in range(1 if random.getstate() == state else 20)):
             raise self.mistake(_DIFFERS)
-        if not (inspection.returns(self._function) or inspection.only_asserts(self._function)):
+        if not (inspection.returns(self.function) or inspection.only_asserts(self.function)):
             raise self.mistake("neither returns a verdict nor asserts. Is `return` missing?")
         return question
 
     @property
     def needs_sandbox(self) -> bool:
-        used = inspection.variables(self._function).values()
+        used = inspection.variables(self.function).values()
         return self.question.files is not None or any(value is sandboxed for value in used)
 
     def judge(self, work: Work, sandbox: "Callable[[], Sandbox]") -> CheckResult:
@@ -101,7 +101,7 @@ class Problem:
     def _call(self, call: Call) -> tuple[Any, BaseException | None]:
         token = CALL.set(call)
         try:
-            return self._function(), None
+            return self.function(), None
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # sys.exit(0) is no pass, and pytest's helpers raise these
@@ -110,9 +110,9 @@ class Problem:
             CALL.reset(token)
 
     def _verdict(self, result: Any) -> CheckResult:
-        if result is None and inspection.only_asserts(self._function):
+        if result is None and inspection.only_asserts(self.function):
             return Passed()
-        if (result is None and inspection.short_circuits(self._function)) or _is_empty(result):
+        if (result is None and inspection.short_circuits(self.function)) or _is_empty(result):
             return Failed()
         if type(result).__module__ == "numpy" and result.size == 1:
             result = result.item()
