@@ -1,10 +1,9 @@
+import json
 import re
 from pathlib import Path
 
 import pytest
 
-import ape
-from ape.testing import ScriptedModel
 from support.endpoint import call, results, task
 
 ROOT = Path(__file__).parents[2]
@@ -179,7 +178,7 @@ import threading
 LIMIT = 11
 
 def is_small(value):
-    return value < LIMIT + 12
+    return value < LIMIT
 
 def equals(right):
     return lambda: promptval("Q") == right
@@ -202,22 +201,23 @@ for n, own in enumerate([Decimal(17)]):
 """
 
 
-def test_a_further_problem_just_goes_on_but_an_edit_needs_a_rescore(project, bubblewrap):
-    def run_with(source):
-        model = ScriptedModel(["<answer>4</answer>"])
-        ape.run(project.write("mine.py", HEAD + source), model=model, output=project.folder / "out")
-        return len(model.requests)
+def test_a_further_problem_just_goes_on_but_an_edit_needs_a_rescore(project, serve, bubblewrap):
+    def run_with(source, *more, **options):
+        project.write("mine.py", HEAD + source)
+        said = run(project, "mine.py", endpoint, *more, **options).stderr
+        metadata = json.loads((project.folder / "output/mine_openai-m/metadata.json").read_text())
+        return metadata["identity"]["grading"]["rows:checker"], said
 
-    assert run_with(STYLES) == 7
+    endpoint = serve(lambda request: "<answer>4</answer>")
+    run_with(STYLES)
     more = "bench('new', lambda: promptdir('R').is_dir())\n" + STYLES.replace(")]", "), 5]")
-    assert run_with(more) == 2
-    for number in range(11, 18):
-        with pytest.raises(ape.errors.InputError, match="ape rescore"):
-            run_with(more.replace(str(number), "4"))
-    unreadable = more + "bench('lock', lambda lock=threading.Lock(), right=18: promptval('Q') == 1)"
-    assert run_with(unreadable) == 1
-    with pytest.raises(ape.errors.InputError, match="ape rescore"):
-        run_with(unreadable.replace("18", "4"))
+    more += "bench('lock', lambda lock=threading.Lock(): promptval('Q') == 1)"
+    before, _ = run_with(more)
+    assert len(endpoint.requests) == len(before) == 10
+    edited = re.sub(r"1[3-7]|11", "4", more)
+    assert "ape rescore" in run_with(edited, code=2)[1]
+    after, _ = run_with(edited, "--fresh", "--limit", 1)
+    assert {id for id in before if before[id] == after[id]} == {"folder", "new", "1"}
 
 
 @pytest.mark.parametrize(

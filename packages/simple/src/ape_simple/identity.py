@@ -10,7 +10,8 @@ from typing import Any
 
 from ape.identity import code_of, digest
 
-_code_of = lru_cache(256)(code_of)  # problems share helpers, and each load makes new objects
+# Problems share helpers. No entry goes stale, since each load of a file makes new objects.
+_code_of: Callable[[Any], str | None] = lru_cache(256)(code_of)
 
 
 def identity_of(function: Callable[..., Any]) -> str | None:

@@ -14,7 +14,7 @@ init_module finit_module delete_module iopl ioperm modify_ldt vm86 vm86old useli
 _ALLOW = 0x7FFF0000
 # As on a kernel that lacks the call, for which programs have another way.
 _ABSENT = 0x00050000 | errno.ENOSYS
-_32_BITS = {"x86_64": (b"x86", b"x32"), "aarch64": (b"arm",)}
+_32_BITS = {"x86_64": b"x86", "aarch64": b"arm"}
 
 
 @cache
@@ -28,7 +28,7 @@ def compiled_filter() -> bytes | None:
     library.seccomp_init.restype = ctypes.c_void_p
     rules = ctypes.c_void_p(library.seccomp_init(_ALLOW))
     try:
-        for name in _32_BITS.get(os.uname().machine, ()):
+        if name := _32_BITS.get(os.uname().machine):
             library.seccomp_arch_add(rules, library.seccomp_arch_resolve_name(name))
         for name in _REFUSED.encode().split():
             # An older library does not know the newest calls.
