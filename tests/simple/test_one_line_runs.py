@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -132,6 +133,32 @@ def test_starting_files_keep_their_modes_and_must_be_the_same_when_loaded_again(
     assert "other starting files" in records["drawn"]["reason"]
 
 
+FROM_FOLDER = (
+    HEAD
+    + """
+for name in "abc":
+    bench(name, lambda: (promptdir("Wait", files="start") / "file").read_text() == "one")
+"""
+)
+
+
+def test_starting_files_that_are_edited_in_a_run_stay_as_they_were(project, serve, bubblewrap):
+    project.write("mine.py", FROM_FOLDER)
+    file = project.write("start/file", "one")
+    run(project, "mine.py", serve(lambda request: file.write_text("two") and "done"))
+    assert [record["status"] for record in by_id(project, "mine").values()] == ["passed"] * 3
+
+
+@pytest.mark.parametrize("secret", ["mine.py", ".env", "replies.jsonl"])
+def test_starting_files_may_not_lead_to_answers_or_keys(project, secret):
+    project.write("mine.py", FROM_FOLDER)
+    project.write(".env", "UNUSED=1")
+    project.write("replies.jsonl", '{"id": "a", "answer": "done"}')
+    project.write("start/file", "one").with_name("link").symlink_to(f"../{secret}")
+    refusal = project.ape("run", "mine.py", "--model", "replay:replies.jsonl", code=2).stderr
+    assert f"{secret}, which the model must not see" in refusal
+
+
 def test_a_mended_function_rescores_without_a_call(project, serve):
     endpoint = serve(lambda request: "<answer>4</answer>")
     project.write("mine.py", HEAD + "bench('a', lambda: promptval('Q') == 5)")
@@ -141,6 +168,56 @@ def test_a_mended_function_rescores_without_a_call(project, serve):
     run(project, "mine.py", endpoint, command="rescore")
     assert by_id(project, "mine")["a"]["status"] == "passed"
     assert len(endpoint.requests) == 1
+
+
+STYLES = """
+from decimal import Decimal
+from functools import partial
+import threading
+
+LIMIT = 11
+
+def is_small(value):
+    return value < LIMIT
+
+def equals(right):
+    return lambda: promptval("Q") == right
+
+class Among:
+    def __init__(self, *right):
+        self.right = set(right)
+
+    def judge(self):
+        return str(promptval("Q")) in self.right
+
+bench("folder", lambda: promptdir("Q").is_dir())
+bench("plain", lambda: promptval("Q") == 13)
+bench("helper", lambda: is_small(promptval("Q")))
+bench("factory", equals(14))
+bench("partial", partial(lambda right: promptval("Q") == right, Decimal(15)))
+bench("method", Among("a", "b", "16").judge)
+for n, own in enumerate([Decimal(17)]):
+    bench(n, lambda own=own: promptval("Q") == own)
+"""
+
+
+def test_a_further_problem_just_goes_on_but_an_edit_needs_a_rescore(project, serve, bubblewrap):
+    def run_with(source, *more, **options):
+        project.write("mine.py", HEAD + source)
+        said = run(project, "mine.py", endpoint, *more, **options).stderr
+        metadata = json.loads((project.folder / "output/mine_openai-m/metadata.json").read_text())
+        return metadata["identity"]["grading"]["rows:checker"], said
+
+    endpoint = serve(lambda request: "<answer>4</answer>")
+    run_with(STYLES)
+    more = "bench('new', lambda: promptdir('R').is_dir())\n" + STYLES.replace(")]", "), 5]")
+    more += "bench('lock', lambda lock=threading.Lock(): promptval('Q') == 1)"
+    before, _ = run_with(more)
+    assert len(endpoint.requests) == len(before) == 10
+    edited = re.sub(r"1[3-7]|11", "4", more)
+    assert "ape rescore" in run_with(edited, code=2)[1]
+    after, _ = run_with(edited, "--fresh", "--limit", 1)
+    assert {id for id in before if before[id] == after[id]} == {"folder", "new", "1"}
 
 
 @pytest.mark.parametrize(
