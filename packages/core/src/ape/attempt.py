@@ -113,6 +113,8 @@ class Attempt(Protocol):
     """The attempt's folder, once something has made one."""
     resumable_workspace: bool
     """Whether to go on in that folder after a stop. Only tools marked `workspace` may write it."""
+    interrupted: bool
+    """Whether solving was cut off by a stop or a fault, so that no grading follows for now."""
     activity: str
     """What the dashboard says that the attempt is doing."""
 

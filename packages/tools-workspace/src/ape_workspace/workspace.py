@@ -70,9 +70,10 @@ class Workspace:
         async with self.lock:
             await asyncio.to_thread(links.seal, self.path, self.inside, self._spared)
 
-    async def _end_solving(self) -> None:
+    async def _end_solving(self, attempt: Attempt) -> None:
         self._solving = False
-        await self.seal()
+        if not attempt.interrupted:  # or else it goes on later, in the folder as it is
+            await self.seal()
 
     async def _fill(self, fixture: Path | str | None, files: Files) -> None:
         def fill() -> None:
@@ -123,6 +124,6 @@ async def _open(attempt: Attempt, storage: Storage) -> None:
     attempt.after_grading.callback(storage.workspaces.pop, attempt)
     made._spared = storage.adopt(given) if given else set()
     made._solving = attempt.answer is None
-    attempt.after_solving.push_async_callback(made._end_solving)
+    attempt.after_solving.push_async_callback(made._end_solving, attempt)
     if settings.fixture:
         await made._fill(settings.fixture, {})

@@ -7,7 +7,6 @@ an edit of the checker alone costs no answer.
 import ast
 import inspect
 import sys
-import sysconfig
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Any
 from ape._base.module_text import Chain, Imported, ModuleText, chains_in, files_read
 
 _PLAIN = (str, bytes, int, float, bool, type(None))
+_STANDARD_LIBRARY = Path(inspect.__file__).parent
 
 
 def code_used_by(thing: Any) -> list[bytes]:
@@ -78,7 +78,8 @@ class _Reach:
             return
         for node in module.functions_at(function.__code__.co_firstlineno):
             # A lambda's defaults are taken by value, since they often come from a loop.
-            self._node(place[0], module, node, node.body if isinstance(node, ast.Lambda) else node)
+            reads = node.body if isinstance(node, ast.Lambda) else node
+            self._node(place[0], module, node, reads, function.__code__.co_freevars)
         cells = []
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # it has no value yet
@@ -91,14 +92,20 @@ class _Reach:
         self.object([value for value in values if inspect.isfunction(value)])
 
     def _node(
-        self, root: Path, module: ModuleText, node: ast.AST, reads: ast.AST | None = None
+        self,
+        root: Path,
+        module: ModuleText,
+        node: ast.AST,
+        reads: ast.AST | None = None,
+        enclosed: tuple[str, ...] = (),
     ) -> None:
         if not self._is_new(node):
             return
         self.pieces.add(module.text_of(node))
         arguments = ast.walk(node.args) if isinstance(node, ast.Lambda) else ()
         local = frozenset(found.arg for found in arguments if isinstance(found, ast.arg))
-        for chain in chains_in(reads or node, local):
+        # A name from an enclosing function is no global, though it may have been imported there.
+        for chain in chains_in(reads or node, local.union(set(enclosed) - module.imports.keys())):
             self.name(root, module.path, chain)
         for name in files_read(node):
             with suppress(OSError, ValueError):  # most texts name no file
@@ -142,7 +149,7 @@ def _place_of(module_name: str) -> tuple[Path, Path] | None:
     file = getattr(sys.modules.get(module_name), "__file__", None)
     if not file or {"site-packages", "dist-packages"} & set(Path(file).parts):
         return None
-    if Path(file).is_relative_to(sysconfig.get_path("stdlib")):
+    if Path(file).is_relative_to(_STANDARD_LIBRARY):
         return None
     top = sys.modules.get(module_name.partition(".")[0])
     folder = Path(next(iter(getattr(top, "__path__", ())), Path(file).parent))
@@ -152,11 +159,12 @@ def _place_of(module_name: str) -> tuple[Path, Path] | None:
 
 def _read(path: Path) -> ModuleText | None:
     try:
-        return _parsed(path, path.read_bytes())
+        about = path.stat()
+        return _parsed(path, (about.st_ctime_ns, about.st_mtime_ns, about.st_size))
     except (OSError, SyntaxError, ValueError, RecursionError):
         return None
 
 
 @lru_cache(64)
-def _parsed(path: Path, source: bytes) -> ModuleText:
-    return ModuleText(path, source)
+def _parsed(path: Path, _version: tuple[int, ...]) -> ModuleText:
+    return ModuleText(path, path.read_bytes())

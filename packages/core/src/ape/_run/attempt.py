@@ -70,6 +70,7 @@ class LiveAttempt:
         """Which of `answers` is graded."""
         self.verdict: Verdict | None = None
         self.unfinished = False
+        self.interrupted = False
         self.out_of_steps = False
         self.saves_answers = job.counted
         self._services = services

@@ -125,6 +125,9 @@ class Pipeline:
             attempt.ledger.go_live()
             if not attempt.ledger.has_called:
                 self._note_unseen_calls(attempt)
+        except (Fault, Stopped, asyncio.CancelledError):
+            attempt.interrupted = not attempt.clock.expired
+            raise
         finally:
             attempt.tool_schemas = ()
             self._shared.solvers.release()

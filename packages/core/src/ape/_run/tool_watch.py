@@ -1,11 +1,11 @@
 """Notices a tool whose server is down, which would otherwise look like a model that fails."""
 
-from ape.messages import Message
 from collections import Counter
 
 from msgspec.structs import replace
 
 from ape._run.ledger import UNREACHABLE
+from ape.messages import Message
 from ape.record import Cause, Record, Status
 from ape.text import shorten
 
