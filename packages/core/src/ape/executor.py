@@ -28,7 +28,6 @@ class JournalEntry(Struct, omit_defaults=True):
     """A digest of what was asked."""
     reply: Reply | None = None
     result: Message | None = None
-    """It is left out for a tool that runs again when an attempt catches up."""
     overflow: str | None = None
     """What the provider said, if the request did not fit its window."""
     failure: str | None = None

@@ -11,6 +11,7 @@ __all__ = ["nearest", "printable", "say", "shorten", "slug", "suggest", "valid_t
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PLAIN = b"\t\n" + bytes(range(0x20, 0x7F))
 
 
 def say(text: str, *, err: bool = False) -> None:
@@ -24,6 +25,8 @@ def say(text: str, *, err: bool = False) -> None:
 
 def printable(text: str) -> str:
     """Text for a terminal: control characters are spelled out, so that they cannot act."""
+    if text.isascii() and not text.encode().translate(None, _PLAIN):  # far quicker than a search
+        return text
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 

@@ -47,12 +47,14 @@ def request_body(
 
 
 def _turns(request: Request, dialect: Dialect) -> list[dict[str, Any]]:
-    """Each message is converted once in an attempt. Holding it keeps its `id` its own."""
-    known = request.memo.setdefault(dialect, {})
-    for message in request.messages:
-        if id(message) not in known:
-            known[id(message)] = _turn(message, dialect), message
-    return [known[id(message)][0] for message in request.messages]
+    """Only what is new since the attempt's last call is converted."""
+    known, turns = request.memo.get(dialect) or ([], [])
+    messages = list(request.messages)
+    if messages[: len(known)] != known:
+        turns = []
+    turns = turns + [_turn(message, dialect) for message in messages[len(turns) :]]
+    request.memo[dialect] = messages, turns
+    return turns
 
 
 def _turn(message: Message, dialect: Dialect) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from types import TracebackType
 
 _BEAT_SECONDS = 0.05
 _LONGEST_GAP = 0.25
@@ -16,11 +15,15 @@ class Uptime:
         self._seen = time.monotonic()
         self._lost = 0.0
         self._beat: asyncio.TimerHandle | None = None
+        self.on_beat: set[Callable[[], None]] = set()
+        """Called at each beat. That costs far less than a timer for every call."""
 
     def start(self) -> None:
         """Beat until `stop`."""
         self.now()
         self._beat = asyncio.get_running_loop().call_later(_BEAT_SECONDS, self.start)
+        for call in list(self.on_beat):
+            call()
 
     def stop(self) -> None:
         if self._beat:
@@ -36,38 +39,27 @@ class Uptime:
 
 
 class Deadline:
-    """Like `asyncio.timeout`, but asks `left` again before it ends the work inside."""
+    """Like `asyncio.timeout`, but ends the work inside at the first beat with no time `left`."""
 
-    def __init__(self, left: Callable[[], float]) -> None:
+    def __init__(self, uptime: Uptime, left: Callable[[], float]) -> None:
+        self._uptime = uptime
         self._left = left
-        self._timeout = asyncio.timeout(None)
+        self.expired = False
 
-    @property
-    def expired(self) -> bool:
-        return self._timeout.expired()
+    def __enter__(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._task = task
+        self._cancels_before = task.cancelling()
+        self._uptime.on_beat.add(self._look)
 
-    async def __aenter__(self) -> None:
-        await self._timeout.__aenter__()
-        self._timer = asyncio.get_running_loop().call_later(self._left(), self._look)
-
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        self._timer.cancel()
-        await self._timeout.__aexit__(kind, error, trace)
-
-    def look_again(self) -> None:
-        """Call when less time is left than was thought."""
-        if not self.expired:
-            self._timer.cancel()
-            self._look()
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._uptime.on_beat.discard(self._look)
+        only_ours = self.expired and self._task.uncancel() <= self._cancels_before
+        if only_ours and kind is asyncio.CancelledError:
+            raise TimeoutError
 
     def _look(self) -> None:
-        loop = asyncio.get_running_loop()
-        if (left := self._left()) > 0:
-            self._timer = loop.call_later(max(left, _BEAT_SECONDS / 5), self._look)
-        else:
-            self._timeout.reschedule(loop.time())
+        if not self.expired and self._left() <= 0:
+            self.expired = True
+            self._task.cancel()

@@ -131,9 +131,9 @@ class ModelCaller:
         request.arriving = False
         seconds = min(self._timeout, call.patience or self._timeout)
         began = self._uptime.now()
-        deadline = Deadline(lambda: began + seconds - self._uptime.now())
+        deadline = Deadline(self._uptime, lambda: began + seconds - self._uptime.now())
         try:
-            async with deadline:
+            with deadline:
                 reply = await self.model.complete(request)
         except TimeoutError:
             if deadline.expired and seconds < self._timeout:

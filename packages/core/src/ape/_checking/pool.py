@@ -76,7 +76,7 @@ class Pool:
     async def _await_loaded(self, process: CheckerProcess, number: int) -> None:
         end = self._uptime.now() + max(self._limit(number), _LEAST_SECONDS_TO_LOAD)
         try:
-            async with Deadline(lambda: end - self._uptime.now()):
+            with Deadline(self._uptime, lambda: end - self._uptime.now()):
                 problem = await process.receive()
         except (EOFError, TimeoutError):
             code = await process.close()

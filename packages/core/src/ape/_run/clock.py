@@ -1,12 +1,14 @@
 """The time that solving or checking has used, held to its limit."""
 
 import contextlib
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 from ape._base.uptime import Deadline, Uptime
 from ape.errors import OutOfTime
 from ape.record import Cause
+
+_NO_LIMIT = contextlib.nullcontext()
 
 
 class Clock:
@@ -31,9 +33,9 @@ class Clock:
     def expired(self) -> bool:
         return self._deadline is not None and self._deadline.expired
 
-    def enforced(self) -> AbstractAsyncContextManager[None]:
+    def enforced(self) -> AbstractContextManager[None]:
         """End the work inside with `OutOfTime` at the limit."""
-        return self._limited(self.limit) if self.limit else contextlib.nullcontext()
+        return self._limited(self.limit) if self.limit else _NO_LIMIT
 
     def paused(self) -> AbstractContextManager[None]:
         return _Pause(self)
@@ -53,17 +55,15 @@ class Clock:
         """Raise `OutOfTime` if the limit is reached."""
         if self.limit and self.used >= self.limit:
             raise self.out_of_time()
-        if self._deadline:
-            self._deadline.look_again()
 
     def out_of_time(self) -> OutOfTime:
         return OutOfTime(f"[run] {self.cause}", self.limit or 0, self.cause)
 
-    @contextlib.asynccontextmanager
-    async def _limited(self, limit: float) -> AsyncIterator[None]:
-        deadline = self._deadline = Deadline(lambda: limit - self.used)
+    @contextlib.contextmanager
+    def _limited(self, limit: float) -> Iterator[None]:
+        deadline = self._deadline = Deadline(self._uptime, lambda: limit - self.used)
         try:
-            async with deadline:
+            with deadline:
                 yield
         except TimeoutError:
             if not deadline.expired:
@@ -73,21 +73,17 @@ class Clock:
         if deadline.expired:  # even if the work inside swallowed its cancellation
             raise self.out_of_time()
 
-    def _pause(self) -> None:
-        self._used = self.used
-        self._pauses += 1
-
-    def _resume(self) -> None:
-        self._pauses -= 1
-        self._since = self._uptime.now()
-
 
 class _Pause:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
 
     def __enter__(self) -> None:
-        self._clock._pause()
+        clock = self._clock
+        clock._used = clock.used
+        clock._pauses += 1
 
     def __exit__(self, *_: object) -> None:
-        self._clock._resume()
+        clock = self._clock
+        clock._pauses -= 1
+        clock._since = clock._uptime.now()

@@ -52,7 +52,7 @@ class Grading:
         async with self._shared.async_checkers:
             attempt.clock = Clock(Cause.CHECKER_TIMEOUT, self._limit, self._shared.uptime)
             try:
-                async with attempt.clock.enforced():
+                with attempt.clock.enforced():
                     return await self._grader.agrade(self._checker, submission, attempt)
             except OutOfTime as error:
                 return Verdict(

@@ -100,27 +100,16 @@ class Ledger:
         on_resume: OnResume,
         run: Callable[[], Awaitable[Message]],
     ) -> Message:
-        key = self.recall.key(attempt.messages, attempt.messages, call.name, call.arguments)
-        in_workspace = on_resume == "workspace"
-        entry = self.recall.take(key, in_workspace=in_workspace)
-        if entry and entry.result and on_resume != "repeat":
-            _catch_up(clock, entry)
-            return replace(entry.result, tool_call_id=call.id)
-        if entry:
-            with clock.paused():
-                result = await self._run_tool(key, run)
-            _catch_up(clock, entry)
-            return result
-        if in_workspace:
-            self.go_live()
-            self._unsettled_commands += 1  # a stop in mid-call spoils the folder
-            self._write(attempt, clock)
-        result = await self._run_tool(key, run)
-        if result.kind != UNREACHABLE:
-            self._unsettled_commands -= in_workspace
-            kept = None if on_resume == "repeat" else result
-            self._write(attempt, clock, request=key, result=kept, used_workspace=in_workspace)
-        return result
+        try:
+            if on_resume != "repeat":
+                return await self._call_once(attempt, clock, call, on_resume == "workspace", run)
+            if not self.recall.is_catching_up:
+                return await run()
+            with clock.paused():  # the next reply from the journal brings the time that it took
+                return await run()
+        except (Fault, Stopped) as error:
+            self._note_unanswered(call.id, error)
+            raise
 
     def spend(self, attempt: Attempt, clock: Clock, usage: Usage, role: Role, **got: Any) -> None:
         """Count a call, and save it with what it `got`."""
@@ -182,12 +171,27 @@ class Ledger:
         self.spend(attempt, clock, answered.usage, role, request=key, reply=answered.reply)
         return answered.reply
 
-    async def _run_tool(self, key: str, run: Callable[[], Awaitable[Message]]) -> Message:
-        try:
-            return await run()
-        except (Fault, Stopped) as error:
-            self._note_unanswered(key, error)
-            raise
+    async def _call_once(
+        self,
+        attempt: Attempt,
+        clock: Clock,
+        call: ToolCall,
+        in_workspace: bool,
+        run: Callable[[], Awaitable[Message]],
+    ) -> Message:
+        key = self.recall.key(attempt.messages, attempt.messages, call.name, call.arguments)
+        if (entry := self.recall.take(key, in_workspace=in_workspace)) and entry.result:
+            _catch_up(clock, entry)
+            return replace(entry.result, tool_call_id=call.id)
+        if in_workspace:
+            self.go_live()
+            self._unsettled_commands += 1  # a stop in mid-call spoils the folder
+            self._write(attempt, clock)
+        result = await run()
+        if result.kind != UNREACHABLE:
+            self._unsettled_commands -= in_workspace
+            self._write(attempt, clock, request=key, result=result, used_workspace=in_workspace)
+        return result
 
     def _note_unanswered(self, key: Any, error: Exception) -> None:
         self._unanswered[key] = error

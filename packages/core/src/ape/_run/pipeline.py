@@ -100,7 +100,7 @@ class Pipeline:
         if attempt.unfinished:
             return await self._grade_unfinished(attempt)
         try:
-            async with attempt.clock.enforced():
+            with attempt.clock.enforced():
                 if attempt.answer is None:
                     attempt.submit(await self._solve(attempt))
                 verdict: Verdict = await self._parse(attempt)
@@ -115,7 +115,7 @@ class Pipeline:
 
     async def _solve(self, attempt: LiveAttempt) -> str:
         with attempt.clock.paused():
-            await self._shared.solvers.acquire()
+            await self._shared.solvers.enter()
         try:
             self._shared.stop.check()
             attempt.begin(self.prompt_for(attempt))
@@ -130,7 +130,7 @@ class Pipeline:
             raise
         finally:
             attempt.tool_schemas = ()
-            self._shared.solvers.release()
+            self._shared.solvers.leave()
             with attempt.clock.paused():
                 await self.clean_up(attempt, attempt.after_solving)
         at_last_step = attempt.steps >= attempt.config.solver.max_steps

@@ -25,6 +25,11 @@ class Recall:
             self._workspace_calls[entry.workspace] += entry.used_workspace
             if entry.request:
                 self._entries[entry.request].append(entry)
+        self._last_asked = next(
+            (e for e in reversed(self.usable) if e.request and e.role != "judge"), None
+        )
+        self.is_catching_up = self._last_asked is not None
+        """Whether an earlier try got further than this one has."""
         last = job.journal[-1].workspace if job.journal else None
         self.workspace = Path(last) if last and Path(last).is_dir() else None
         """The folder that the last try left, if it can be gone on in."""
@@ -45,11 +50,15 @@ class Recall:
 
     def take(self, key: str, *, in_workspace: bool = False) -> JournalEntry | None:
         """The next entry for this request. `in_workspace` takes only one made in today's folder."""
-        entries = self._entries.get(key)
-        if not entries:
-            return None
+        entry = self._take(key, in_workspace) if key in self._entries else None
+        if entry is self._last_asked or (entry is None and not in_workspace):
+            self.is_catching_up = False
+        return entry
+
+    def _take(self, key: str, in_workspace: bool) -> JournalEntry | None:
+        entries = self._entries[key]
         if not in_workspace:
-            return entries.popleft()
+            return entries.popleft() if entries else None
         here = str(self.workspace)
         if entry := next((entry for entry in entries if entry.workspace == here), None):
             entries.remove(entry)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import cached_property
 from typing import Any, NoReturn, Self
 
 from ape import secrets
@@ -93,7 +94,7 @@ class Run:
         self._shared.budget.spend(self.store.spent())
         model = secrets.hide(self.config.model_label)
         self._progress = Progress(
-            self.config, model, self.output.results, self._planned(), self.executor.active
+            self.config, model, self.output.results, self._planned, self.executor.active
         )
         for outcome in self.store.outcomes(self._selects):
             if outcome.status.is_final:
@@ -157,7 +158,7 @@ class Run:
 
     def write_metadata(self) -> None:
         """Save the config, the identity and the count of planned attempts as they are now."""
-        planned = self._planned()
+        planned = self._planned
         whole = sum(map(self._runs, self.rows.unsharded)) if self.rows.unsharded else planned
         more = {"planned": planned, "planned_unsharded": whole, "dataset": self.rows.digest}
         self.output.write_metadata(self.benchmark, self.identity, **more)
@@ -226,7 +227,7 @@ class Run:
         self.store.add_up(tally, self._selects)
         with suppress(OSError):  # a journal that stays longer than needed costs nothing
             self.store.journal.finish()
-        summary = self.summary = tally.summary(self._planned())
+        summary = self.summary = tally.summary(self._planned)
         summary.benchmark = self.config.name
         summary.model = self._progress.model
         summary.condition = self.config.condition
@@ -239,6 +240,7 @@ class Run:
             say(f"The summary cannot be saved: {error}", err=True)
         self._sinks.tell("finish", summary)
 
+    @cached_property
     def _planned(self) -> int:
         return sum(map(self._runs, self.rows.selected))
 

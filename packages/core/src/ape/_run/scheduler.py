@@ -75,7 +75,8 @@ async def _work(runs: Sequence[Run], shared: Shared) -> None:
         record = None
         try:
             record = await run.executor.attempt(job)
-            saved = [run.save(one) for one in watches[run].add(record, job.saved)]
+            ready = watches[run].add(record, job.saved) if run.benchmark.tools else [record]
+            saved = [run.save(one) for one in ready]
         finally:
             pacing.end(record)
         if reason := watches[run].reason_to_stop:

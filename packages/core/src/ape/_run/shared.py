@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from ape._base.uptime import Uptime
 from ape._calls.budget import RunBudget
+from ape._calls.gate import Gate
 from ape._calls.stop import StopSignal
 from ape._checking.pool import Pool
 from ape.config import Config
@@ -28,7 +29,7 @@ class Shared:
         self.stop = stop or StopSignal()
         self.budget = budget or RunBudget(self.settings, self.stop)
         self.uptime = Uptime()
-        self.solvers = asyncio.Semaphore(solver_workers or self.settings.solver_workers)
+        self.solvers = Gate(solver_workers or self.settings.solver_workers)
         checker_workers = max(config.run.checker_workers for config in configs)
         self.async_checkers = asyncio.Semaphore(checker_workers)
         self.pool = Pool(checker_workers, self.uptime)

@@ -33,13 +33,12 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._places: dict[Key, list[tuple[int, int]]] = defaultdict(list)
-        self._unwritten: dict[Key, list[bytes]] = {}
         self._live_bytes = 0
         end = 0
         has_gap = False
         for offset, length, entry in self._scan():
             has_gap |= offset != end
-            self._note((entry.id, entry.run), offset, length)
+            self._note(entry, offset, length)
             end = offset + length
         self._lines = Lines(path, end)
         if has_gap:  # the lost line may have been any attempt's last command
@@ -56,22 +55,13 @@ class Journal:
         return tuple(decode_entry(self._lines.read(*place)) for place in places) if places else ()
 
     def append(self, entry: JournalEntry) -> None:
-        key = entry.id, entry.run
-        lines = self._unwritten.pop(key, [])
-        lines.append(encode_entry(entry))
-        if entry.request and not (entry.reply or entry.result or entry.overflow or entry.failure):
-            self._unwritten[key] = lines  # it saves no work, so it can share the next one's write
-            return
-        offset = self._lines.append(b"".join(lines))
-        for line in lines:
-            self._note(key, offset, len(line))
-            offset += len(line)
+        line = encode_entry(entry)
+        self._note(entry, self._lines.append(line), len(line))
         if self._lines.size > 2 * self._live_bytes + SLACK:
             self._rewrite()
 
     def forget(self, key: Key) -> None:
         """Call once the attempt's record holds all that its entries do."""
-        self._unwritten.pop(key, None)
         for _, length in self._places.pop(key, ()):
             self._live_bytes -= length
 
@@ -98,8 +88,8 @@ class Journal:
         if not self._places:
             self._path.unlink()
 
-    def _note(self, key: Key, offset: int, length: int) -> None:
-        self._places[key].append((offset, length))
+    def _note(self, entry: JournalEntry, offset: int, length: int) -> None:
+        self._places[entry.id, entry.run].append((offset, length))
         self._live_bytes += length
 
     def _scan(self) -> Iterator[tuple[int, int, JournalEntry]]:

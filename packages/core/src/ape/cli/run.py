@@ -6,10 +6,12 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ape.cli.importing import as_if_missing
 from ape.commands import (
     JsonOption,
     LimitOption,
@@ -53,6 +55,8 @@ def run(
     from ape._run.event_loop import run_blocking
     from ape._run.scheduler import execute
 
+    with as_if_missing("rich"):  # for a renderer that APE does not use, at a tenth of the start
+        import_module("structlog")
     more = {"data.limit": limit, "data.shard": shard, "run.cluster": cluster}
     interrupted = False
     with _prints_to_stderr():
