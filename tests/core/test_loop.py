@@ -135,9 +135,26 @@ def padding(steps, size, helper="A summary.", window=None, overflow=None):
     return script
 
 
+@pytest.mark.parametrize("status", [500, 401])
+def test_a_helper_that_is_down_costs_neither_a_score_nor_a_reply(project, agent, status):
+    down = [True]
+    script = padding(12, 500)
+    endpoint = agent(
+        lambda r: fail(status) if down and is_helper(r) else script(r),
+        context_window_size=1500,
+        max_steps=20,
+    )
+    project.run(code=1)
+    assert set(project.statuses()) <= {"error"}
+    down.clear()
+    project.run()
+    assert project.statuses() == ["passed"] and "were cut" not in json.dumps(endpoint.requests)
+    assert sum(not is_helper(request) for request in endpoint.requests) == 13
+
+
 @pytest.mark.parametrize(
     ("helper", "mark"),
-    [("A summary.", "A summary."), (fail(500), "were cut"), (fail(401), "were cut")],
+    [("A summary.", "A summary."), (fail(400), "were cut")],
 )
 def test_compaction_keeps_the_task_and_the_latest_steps(project, agent, helper, mark):
     script = padding(12, 500, helper)

@@ -60,9 +60,6 @@ class RunContext(Protocol):
     ) -> T:
         """Something costly, such as a connection: opened on first need and closed with the run."""
 
-    def raise_if_stopped(self) -> None:
-        """Raise `Stopped` if the run has stopped or has reached a cap."""
-
 
 class Clock(Protocol):
     """The time limit that an attempt is under."""

@@ -67,9 +67,6 @@ class Context:
         opened: T = await asyncio.shield(self._resources[key])
         return opened
 
-    def raise_if_stopped(self) -> None:
-        self._shared.stop.check()
-
     def note(self) -> str | None:
         """What the model under test has to say at the end of the run, if it was made."""
         caller = self._callers.get(json.dumps({}))

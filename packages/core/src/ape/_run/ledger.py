@@ -62,7 +62,7 @@ class Ledger:
             self._recalled += 1
             _catch_up(clock, entry)
             if entry.failure is not None:
-                raise Fault(entry.failure, cause=Cause.MODEL)
+                raise Rejected(entry.failure)
             if entry.reply is None:
                 raise Overflow(entry.overflow or "")
             return entry.reply

@@ -79,13 +79,14 @@ def _usable(job: Job) -> list[JournalEntry]:
     """A failed call is tried again, unless replies that were paid for depend on its failure."""
     numbered = list(enumerate(job.journal))
     last_reply = max((n for n, entry in numbered if entry.reply), default=0)
-    if job.saved and job.saved.cause == Cause.MODEL:  # a recalled failure may have ended it
+    if job.saved and job.saved.cause == Cause.REJECTED:  # a recalled failure may have ended it
         last_reply = 0
+    answered = {entry.request for entry in job.journal if entry.reply}
     checker_broke = max((n for n, entry in numbered if entry.drops_judges_replies), default=0)
     return [
         entry
         for n, entry in numbered
-        if (entry.failure is None or n < last_reply)
+        if (entry.failure is None or (n < last_reply and entry.request not in answered))
         and (entry.role != "judge" or n >= checker_broke)
     ]
 

@@ -4,8 +4,9 @@ from pydantic import PositiveInt
 
 from ape.attempt import Attempt
 from ape.config import Section
-from ape.errors import Ended, Fault, OutOfTime, Stopped, describe
+from ape.errors import Ended, OutOfTime, describe
 from ape.messages import Message, visible_text
+from ape.provider import Rejected
 from ape.text import shorten
 
 
@@ -17,7 +18,7 @@ class WindowSettings(Section):
 async def summarize(
     attempt: Attempt, instruction: str, text: str, room: int, main_window: int | None
 ) -> str | None:
-    """A summary in at most `room` characters, or None if the helper fails."""
+    """A summary in at most `room` characters, or None if the helper will not give one."""
     engine = attempt.engine
     window = engine.helper.window
     if engine.helper is engine.model:
@@ -31,8 +32,7 @@ async def summarize(
         reply = await attempt.call(engine.helper, [request], role="helper")
     except OutOfTime:
         raise
-    except (Fault, Ended, Stopped) as error:
-        engine.raise_if_stopped()
+    except (Rejected, Ended) as error:  # after an outage, a cut text could cost the answer
         attempt.note("helper", f"The helper model failed: {describe(error)}")
         return None
     summary = visible_text(reply.message.content).strip()
