@@ -3,7 +3,7 @@
 import ast
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin, get_type_hints
@@ -13,11 +13,7 @@ _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONL
 
 def parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The parameters that can be given by name."""
-    try:
-        found = inspect.signature(function).parameters
-    except ValueError:  # built-in types, such as int
-        return {}
-    return {name: parameter for name, parameter in found.items() if parameter.kind in _NAMED}
+    return {p.name: p for p in _all_parameters(function) if p.kind in _NAMED}
 
 
 def required(function: Callable[..., Any]) -> list[str]:
@@ -27,7 +23,7 @@ def required(function: Callable[..., Any]) -> list[str]:
 
 def takes_any_keyword(function: Callable[..., Any]) -> bool:
     """Whether the function has `**keywords`."""
-    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+    return any(p.kind is p.VAR_KEYWORD for p in _all_parameters(function))
 
 
 def is_async(function: Any) -> bool:
@@ -97,3 +93,14 @@ def _imported_for_typing(name: str, known: dict[str, Any]) -> dict[str, Any]:
             if node.names:
                 exec(ast.unparse(node), dict(known), imported)
     return imported
+
+
+def _all_parameters(function: Any) -> Iterable[inspect.Parameter]:
+    # For a class without a constructor, `inspect` copies `sys.modules` and leaves it as garbage.
+    constructor = (function.__init__, function.__new__) if inspect.isclass(function) else None
+    if constructor == (object.__init__, object.__new__):
+        return ()
+    try:
+        return inspect.signature(function).parameters.values()
+    except ValueError:  # built-in types, such as int
+        return ()

@@ -73,7 +73,7 @@ def _options(
 
 def main() -> None:
     """Run the command line, and exit."""
-    gc.set_threshold(300_000, 20, 20)  # imports and attempts make many objects and few cycles
+    gc.set_threshold(150_000, 20, 20)  # imports and attempts make many objects and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
