@@ -115,7 +115,8 @@ class Client(Model):
             ) as response:
                 chunks = []
                 size = 0
-                while chunk := await response.content.readany():
+                content = response.content
+                while not content.at_eof() and (chunk := await content.readany()):
                     chunks.append(chunk)
                     # Some gateways send white space to keep the connection open.
                     request.arriving = request.arriving or not chunk.isspace()

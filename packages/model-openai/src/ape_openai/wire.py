@@ -106,7 +106,7 @@ def read_reply(data: bytes) -> Reply | None:
             return None  # nothing was generated, as when a provider is still warming up
         cost = counts.get("cost")
         return Reply(
-            _message(said, _logprobs(choice)),
+            _message(said, _logprobs(choice) if choice.get("logprobs") else ()),
             "refusal" if said.get("refusal") else finish,
             usage,
             cost if isinstance(cost, int | float) else None,
@@ -159,7 +159,7 @@ def _logprobs(choice: dict[str, Any]) -> tuple[Token, ...]:
 
     return tuple(
         Token(*pair(sent), top=tuple(map(pair, sent.get("top_logprobs") or ())))
-        for sent in (choice.get("logprobs") or {}).get("content") or ()
+        for sent in choice["logprobs"].get("content") or ()
     )
 
 

@@ -30,6 +30,15 @@ from ape.record import Cause, Record, Role, Status, Usage, Verdict
 from ape.text import shorten, valid_text
 from ape.tool import Tool
 
+_SECONDS_UNSAVED = 0.1
+
+
+class CleanUps(AsyncExitStack):
+    """It is false while it is empty, as it is for most attempts, so that closing can be skipped."""
+
+    def __bool__(self) -> bool:
+        return bool(self._exit_callbacks)  # type: ignore[attr-defined]
+
 
 class Services(NamedTuple):
     """What the attempts of a run work with."""
@@ -61,8 +70,8 @@ class LiveAttempt:
         self.ledger = Ledger(job, services.shared, services.recorder)
         self.workspace = job.workspace or self.ledger.recall.workspace
         self._resumable_workspace = False
-        self.after_solving = AsyncExitStack()
-        self.after_grading = AsyncExitStack()
+        self.after_solving: AsyncExitStack = CleanUps()
+        self.after_grading: AsyncExitStack = CleanUps()
         limit = self.config.run.attempt_timeout
         self.clock = Clock(Cause.ATTEMPT_TIMEOUT, limit, services.shared.uptime)
         self.answers: list[str] = []
@@ -74,6 +83,8 @@ class LiveAttempt:
         self.out_of_steps = False
         self.saves_answers = job.counted
         self._services = services
+        self._on_beat = services.shared.uptime.on_beat
+        self._save_by = 0.0
         self._saved_row = saved_form(row)
         self._state: dict[Any, Any] = {}
         self._tools: dict[str, Tool] = {}
@@ -165,8 +176,18 @@ class LiveAttempt:
             raise TypeError(f"attempt.submit takes text, not {shorten(repr(answer), 200)}")
         self.chosen = len(self.answers)
         self.answers.append(valid_text(answer if type(answer) is str else str.__str__(answer)))
-        if self.saves_answers and self._services.recorder:
-            self._services.recorder.checkpoint(self.record())
+        if self._tools or self.workspace or self.chosen or not self.ledger.is_one_reply:
+            self._save_answer()
+        else:  # the journal has the reply, and a quick verdict makes a second line needless
+            self._save_by = time.monotonic() + _SECONDS_UNSAVED
+            self._on_beat.add(self._save_if_due)
+
+    def end(self) -> None:
+        """Call when the attempt is over, with a verdict or without."""
+        if self.verdict is None and self._save_if_due in self._on_beat:
+            self._save_by = 0.0
+            self._save_if_due()
+        self._on_beat.discard(self._save_if_due)
 
     async def in_thread[T](self, function: Callable[..., T], *args: Any) -> T:
         if self._thread is None or self._thread.stuck:
@@ -219,7 +240,7 @@ class LiveAttempt:
             usage=usage,
             usage_by_role=self.ledger.usage_by_role,
             cost=usage.cost,
-            started=earlier.started if earlier else self._started,
+            started=earlier.started if earlier else timestamp(self.began),
             seconds=earlier.seconds if earlier else round(time.time() - self.began, 4),
             checker_seconds=round(verdict.seconds, 6),
             steps=self.steps,
@@ -232,9 +253,15 @@ class LiveAttempt:
             transcript=self.transcript,
         )
 
-    @cached_property
-    def _started(self) -> str:
-        return timestamp(self.began)
+    def _save_answer(self) -> None:
+        if self.saves_answers and self._services.recorder:
+            self._services.recorder.checkpoint(self.record())
+
+    def _save_if_due(self) -> None:
+        if time.monotonic() >= self._save_by:
+            self._on_beat.discard(self._save_if_due)
+            with self._services.shared.stop.catching():
+                self._save_answer()
 
     def _role_of(self, model: ModelCaller) -> Role:
         if self.clock.cause == Cause.CHECKER_TIMEOUT:

@@ -105,7 +105,9 @@ class Engine(Executor):
                 attempt.ledger.drop_judges_replies(attempt, attempt.clock)
         finally:
             self.active.discard(attempt)
-            await self._pipeline.clean_up(attempt, attempt.after_grading)
+            attempt.end()
+            if attempt.after_grading:
+                await self._pipeline.clean_up(attempt, attempt.after_grading)
         return attempt.record() if attempt.verdict else await self.attempt(_from_the_start(attempt))
 
     def _new_attempt(self, job: Job) -> LiveAttempt:

@@ -45,6 +45,11 @@ class Ledger:
         self._answered = 0
         self._unanswered: dict[Any, BaseException] = {}
 
+    @property
+    def is_one_reply(self) -> bool:
+        """Whether a single reply, which is in the journal, is all that was paid for."""
+        return self.usage.calls == len(self.written) == 1 and self.written[0].reply is not None
+
     async def call_model(
         self,
         attempt: Attempt,

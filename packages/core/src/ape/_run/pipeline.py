@@ -131,8 +131,9 @@ class Pipeline:
         finally:
             attempt.tool_schemas = ()
             self._shared.solvers.leave()
-            with attempt.clock.paused():
-                await self.clean_up(attempt, attempt.after_solving)
+            if attempt.after_solving:
+                with attempt.clock.paused():
+                    await self.clean_up(attempt, attempt.after_solving)
         at_last_step = attempt.steps >= attempt.config.solver.max_steps
         attempt.out_of_steps = at_last_step and attempt.messages[-1].role == "tool"
         return answer
