@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 
@@ -5,6 +6,12 @@ import pytest
 
 from support.endpoint import Endpoint
 from support.project import Project
+
+
+def pytest_configure(config):
+    # Where Python writes no bytecode itself, each of the tests' processes would compile APE anew.
+    for source in config.rootpath.glob("packages/*/src"):
+        compileall.compile_dir(source, quiet=2)
 
 
 @pytest.fixture

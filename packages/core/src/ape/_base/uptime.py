@@ -1,6 +1,7 @@
 """Time that passes only while the event loop can run, so that no limit counts a suspension."""
 
 import asyncio
+import contextvars
 import time
 from collections.abc import Callable
 
@@ -9,20 +10,22 @@ _LONGEST_GAP = 0.25
 
 
 class Uptime:
-    """A beat on the loop shows it to be running. A gap between two beats is left out."""
+    """A beat on the loop shows it to be running. A gap between two beats is left out.
+
+    It also drives `Deadline` and `Later`, which costs far less than a timer for each.
+    """
 
     def __init__(self) -> None:
         self._seen = time.monotonic()
         self._lost = 0.0
         self._beat: asyncio.TimerHandle | None = None
-        self.on_beat: set[Callable[[], None]] = set()
-        """Called at each beat. That costs far less than a timer for every call."""
+        self._on_beat: set[Callable[[], None]] = set()
 
     def start(self) -> None:
         """Beat until `stop`."""
         self.now()
         self._beat = asyncio.get_running_loop().call_later(_BEAT_SECONDS, self.start)
-        for call in list(self.on_beat):
+        for call in list(self._on_beat):
             call()
 
     def stop(self) -> None:
@@ -51,10 +54,10 @@ class Deadline:
         assert task
         self._task = task
         self._cancels_before = task.cancelling()
-        self._uptime.on_beat.add(self._look)
+        self._uptime._on_beat.add(self._look)
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._uptime.on_beat.discard(self._look)
+        self._uptime._on_beat.discard(self._look)
         only_ours = self.expired and self._task.uncancel() <= self._cancels_before
         if only_ours and kind is asyncio.CancelledError:
             raise TimeoutError
@@ -63,3 +66,24 @@ class Deadline:
         if not self.expired and self._left() <= 0:
             self.expired = True
             self._task.cancel()
+
+
+class Later:
+    """Like `loop.call_later`, but makes its call at the first beat after that time."""
+
+    def __init__(self, uptime: Uptime, seconds: float, call: Callable[[], None]) -> None:
+        self._uptime = uptime
+        self._due = uptime.now() + seconds
+        self._call = call
+        self._context = contextvars.copy_context()
+        uptime._on_beat.add(self._look)
+
+    def cancel(self) -> bool:
+        """Gives whether the call was still to be made."""
+        was_waiting = self._look in self._uptime._on_beat
+        self._uptime._on_beat.discard(self._look)
+        return was_waiting
+
+    def _look(self) -> None:
+        if self._uptime.now() >= self._due and self.cancel():
+            self._context.run(self._call)

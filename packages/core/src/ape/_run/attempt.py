@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from ape import json, secrets
 from ape._base.threads import WorkerThread
+from ape._base.uptime import Later
 from ape._calls.caller import ModelCaller, is_message
 from ape._run.chain import Handler
 from ape._run.clock import Clock
@@ -83,8 +84,7 @@ class LiveAttempt:
         self.out_of_steps = False
         self.saves_answers = job.counted
         self._services = services
-        self._on_beat = services.shared.uptime.on_beat
-        self._save_by = 0.0
+        self._saving: Later | None = None
         self._saved_row = saved_form(row)
         self._state: dict[Any, Any] = {}
         self._tools: dict[str, Tool] = {}
@@ -179,15 +179,13 @@ class LiveAttempt:
         if self._tools or self.workspace or self.chosen or not self.ledger.is_one_reply:
             self._save_answer()
         else:  # the journal has the reply, and a quick verdict makes a second line needless
-            self._save_by = time.monotonic() + _SECONDS_UNSAVED
-            self._on_beat.add(self._save_if_due)
+            self._saving = Later(self._services.shared.uptime, _SECONDS_UNSAVED, self._save_late)
 
     def end(self) -> None:
         """Call when the attempt is over, with a verdict or without."""
-        if self.verdict is None and self._save_if_due in self._on_beat:
-            self._save_by = 0.0
-            self._save_if_due()
-        self._on_beat.discard(self._save_if_due)
+        if self._saving and self._saving.cancel() and self.verdict is None:
+            self._save_late()
+        self._saving = None
 
     async def in_thread[T](self, function: Callable[..., T], *args: Any) -> T:
         if self._thread is None or self._thread.stuck:
@@ -257,11 +255,9 @@ class LiveAttempt:
         if self.saves_answers and self._services.recorder:
             self._services.recorder.checkpoint(self.record())
 
-    def _save_if_due(self) -> None:
-        if time.monotonic() >= self._save_by:
-            self._on_beat.discard(self._save_if_due)
-            with self._services.shared.stop.catching():
-                self._save_answer()
+    def _save_late(self) -> None:
+        with self._services.shared.stop.catching():
+            self._save_answer()
 
     def _role_of(self, model: ModelCaller) -> Role:
         if self.clock.cause == Cause.CHECKER_TIMEOUT:

@@ -72,6 +72,7 @@ class Ledger:
                 raise Overflow(entry.overflow or "")
             return entry.reply
         self.go_live()
+        clock.check()  # or the next beat would cancel this call, and it would look like a stall
         answered_before = self._answered
         request = Request(messages, tools, attempt.id, attempt.run, self._memo, self._recalled)
         try:
