@@ -62,7 +62,10 @@ fi
 enter core-alone
 uv pip install -q "$scratch"/wheels/ape_eval_core-*.whl
 python "$scratch/repository/tests/authoring/pages.py" "$scratch/repository/docs/benchmark-tutorial.md" .
-expect '"passed": 2' ape run config.toml --model replay:answers.jsonl --json
+tutorial=(ape run config.toml --model replay:answers.jsonl --json --fresh)
+expect '"passed": 2' "${tutorial[@]}" --set checker.expose_as_tool=false
+uv pip install -q "$scratch"/wheels/ape_eval_{core,langchain}-*.whl # the tutorial's tool is LangChain's
+expect '"passed": 2' "${tutorial[@]}"
 uv pip install -q "$scratch"/wheels/ape_eval_catalog-*.whl
 # The command that a missing package's message gives must work as printed.
 hint=$(ape run sum-of-cubes 2>&1 | sed -n 's/^It comes with [^:]*: //p' || true)
