@@ -198,6 +198,10 @@ def test_an_adapters_own_trouble_is_an_error(project, bench, body, ending):
 
 
 WINDOW = "This model's maximum context length is 4096 tokens"
+SGLANG = (
+    "Requested token count exceeds the model's maximum context length of 4096 tokens. "
+    "{} tokens from the input messages and {} tokens for the completion"
+)
 
 
 @pytest.mark.parametrize(
@@ -209,6 +213,8 @@ WINDOW = "This model's maximum context length is 4096 tokens"
         (400, f"'max_tokens' is too large: 8000. {WINDOW}", "Stopped"),
         (400, "input length and `max_tokens` exceed context limit: 9 + 300000 > 200000", "Stopped"),
         (400, f"{WINDOW}. You requested (5000 in the messages, 100 in the completion)", "Overflow"),
+        (400, SGLANG.format(20, 8000), "Stopped"),
+        (400, SGLANG.format(5000, 100), "Overflow"),
         (500, "Context size has been exceeded.", "RateLimited"),
         (400, "The content filtering service is unavailable", "Transient"),
         (400, "Filtered by the content management policy", "Refused"),

@@ -97,9 +97,12 @@ _CACHE_FULL = re.compile(r"context size has been exceeded|kv cache is full|slot 
 # Each names the window, the prompt's tokens and the tokens kept for the reply, or some of them.
 _SIZES = (
     re.compile(r"(?P<prompt>\d+) \+ (?P<reply>\d+) > (?P<window>\d+)"),
-    re.compile(r"context length is (?:only )?(?P<window>\d+)"),
+    re.compile(r"context length (?:is|of) (?:only )?(?P<window>\d+)"),
     re.compile(r"(?P<prompt>\d+) (?:in the messages|in your prompt|input tokens|of text input)"),
-    re.compile(r"(?P<reply>\d+) (?:(?:in|for) the (?:completion|output)|output tokens)"),
+    re.compile(r"(?P<prompt>\d+) tokens from the input"),
+    re.compile(
+        r"(?P<reply>\d+)(?:\.0)? (?:(?:tokens )?(?:in|for) the (?:completion|output)|output tokens)"
+    ),
     re.compile(r"tokens\W* is too large: (?P<reply>\d+)"),
 )
 _FILTERED = re.compile(
