@@ -75,6 +75,11 @@ def test_a_tasks_own_secret_reaches_the_model_and_no_file(project, bench):
         {"command": "env SEARCH_TOKEN='abc123' server"},
         {"args": ["--header", "Authorization: Bearer abc123"]},
         {"access_key": "abc123-def"},
+        {"accessToken": "abc123"},
+        {"options": {"access-key": "abc123-def"}},
+        {"api_keys": ["abc123"]},
+        {"command": "server --accessToken abc123"},
+        {"env": {"PGPASSWORD": "abc123"}},
         {"credentials": {"user": "abc123"}},
         {"env": {"GITHUB_PAT": "abc123"}},
         {"url": "https://me:abc123@search.invalid/?api_key=abc123"},
@@ -89,6 +94,7 @@ def test_names_and_ordinary_options_stay():
     table = {
         "key": "answer",
         "answer_key": "final_answer_2",
+        "answerKey": "final_answer_2",
         "max_tokens": "100",
         "command": ["server", "--port", "8080", "--key-file", "k.pem", "--token", "${TOKEN}"],
     }

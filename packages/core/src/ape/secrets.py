@@ -25,16 +25,17 @@ HIDDEN = "[key hidden]"
 """What stands in the place of a secret."""
 
 _SECRET_NAME = re.compile(
-    r"(^|[_-])(api_?key|token|secret|passw(or)?d|credentials?)($|[_-])"
+    r"(^|[_-])(api_?keys?|token|secret|[a-z]*passw(or)?d|credentials?)($|[_-])"
     r"|(^|[_-])(key|pat|auth|authorization|cookie)$",
     re.I,
 )
 _CERTAIN_NAME = re.compile(
-    r"api[_-]?key$|secret|passw(or)?d|authorization|cookie|credentials?$|(^|_)token$", re.I
+    r"api[_-]?keys?$|secret|passw(or)?d|authorization|cookie|credentials?$|(^|_)token$", re.I
 )
 # These name a field of some data, as in `answer_key`, and not a way in.
 _FIELD_NAME = re.compile(
-    r"(answer|cache|data|field|group|id|input|json|label|output|question|result|sort|target)_key$"
+    r"(answer|cache|data|field|group|id|input|json|label|output|question|result|sort|target)_key$",
+    re.I,
 )
 # These may be what the task is about, as when a tool reveals a flag.
 _PART_OF_A_TASK = re.compile(r"(?!.*(key|token))(secret|password)(_\w+)?", re.I)
@@ -46,6 +47,7 @@ _OPTION = re.compile(
     r"(?<![\w-])(?:--?(?P<flag>\w[\w-]*)[= ]|(?P<name>\w[\w-]*)(?:=|: ?))"
     r"(?=['\"]?(?:Bearer |Basic )?(?P<value>[^\s'\"$-][^\s'\"]*))"
 )
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|-")
 _SEALED = re.compile(rb"\[sealed [0-9a-f]{12}\]")
 
 # Secrets belong to the process, as the environment does. Longer spellings come first.
@@ -141,8 +143,14 @@ def without_secrets(value: Any, name: str = "") -> Any:
 
 
 def _inner_name(table: str, key: Any) -> str:
-    is_variable = table.lower().endswith(("headers", "env")) and _SECRET_NAME.search(str(key))
-    return "api_key" if is_variable or table.lower().endswith("credentials") else str(key)
+    name = _in_words(str(key))
+    is_variable = table.lower().endswith(("headers", "env")) and _SECRET_NAME.search(name)
+    return "api_key" if is_variable or table.lower().endswith("credentials") else name
+
+
+def _in_words(name: str) -> str:
+    """`accessToken` and `access-token` as `access_token`."""
+    return _WORD_BREAK.sub("_", name)
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -164,7 +172,7 @@ def _secret_options(command: Any) -> Iterator[str]:
     """The X of `--api-key X`, `--token=X`, `API_KEY=X` and `Authorization: Bearer X`."""
     line = " ".join(map(str, command)) if isinstance(command, list) else str(command)
     for found in _OPTION.finditer(line):
-        name = found["flag"] or found["name"]
+        name = _in_words(found["flag"] or found["name"])
         if _SECRET_NAME.search(name) and not re.search("(file|path|env|var|url)$", name, re.I):
             yield found["value"]
 
