@@ -130,3 +130,37 @@ def test_the_server_behind_the_environment_counts_but_not_its_port(project, benc
     project.run("--limit", 2)
     project.env["OPENAI_BASE_URL"] = first.url.replace("127.0.0.1", "localhost")
     assert "server" in project.run(code=2).stderr
+
+
+MADE = """
+    import functools
+
+    def times(n):
+        def look(x: int) -> int: return x * n
+        return look
+
+    class Table:
+        def size(self): return 7
+        def look(self, x: int) -> int: return self.size()
+
+    def cut(function):
+        return functools.wraps(function)(lambda x: function(x)[:3])
+
+    def text(x: int) -> str: return "abcdef"
+
+    closure = times(5)
+    method = Table().look
+    wrapped = cut(text)
+    """
+
+
+@pytest.mark.parametrize(
+    ("tool", "old", "new"), [("closure", "(5)", "(6)"), ("method", "7", "8"), ("wrapped", "3", "4")]
+)
+def test_the_code_that_made_a_tool_counts(project, bench, tool, old, new):
+    project.write("made.py", MADE)
+    bench(solver={"tools": [f"made.{tool}"]}, cli={"enabled": False})
+    ape.run(project.folder)
+    project.write("made.py", MADE.replace(old, new))
+    with pytest.raises(InputError, match=f"other settings.*{tool}"):
+        ape.run(project.folder)

@@ -7,9 +7,11 @@ an edit of the checker alone costs no answer.
 import ast
 import inspect
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ape._base.module_text import Chain, Imported, ModuleText, chains_in, files_read
@@ -22,6 +24,16 @@ def code_used_by(thing: Any) -> list[bytes]:
     """The pieces of source, in a fixed order. It is empty for code of an installed library."""
     reach = _Reach()
     reach.object(thing)
+    return sorted(reach.pieces)
+
+
+def code_that_made(thing: Any, modules: Iterable[ModuleType]) -> list[bytes]:
+    """The same for a line of these modules such as `search = Search(top=5)`."""
+    reach = _Reach()
+    for module in modules:
+        for name, value in list(vars(module).items()):
+            if value is thing and (place := _place_of(module.__name__)):
+                reach.assignments(*place, name)
     return sorted(reach.pieces)
 
 
@@ -70,6 +82,12 @@ class _Reach:
         if not chain:
             for name in module.imports.keys() - {"*"}:
                 self.name(root, path, (name,))
+
+    def assignments(self, root: Path, path: Path, name: str) -> None:
+        if module := self._module(path):
+            for statement in module.setters.get(name, ()):
+                if isinstance(statement, ast.Assign | ast.AnnAssign):
+                    self._node(root, module, statement)
 
     def _function(self, function: Any) -> None:
         place = _place_of(getattr(function, "__module__", ""))

@@ -56,6 +56,11 @@ class Folder:
         """Import a module from the folder, or else from what is installed."""
         return import_module(f"{self._package}.{name}" if self._owns(name) else name)
 
+    def modules(self) -> list[ModuleType]:
+        """Those of the folder that have been imported so far."""
+        prefix = f"{self._package}."
+        return [module for name, module in list(sys.modules.items()) if name.startswith(prefix)]
+
     @contextmanager
     def reporting(self, where: str) -> Iterator[None]:
         """Turn a failure in the author's code into an `InputError` at this place of the config."""

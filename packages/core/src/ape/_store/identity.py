@@ -17,6 +17,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ape._base.own_code import code_that_made
 from ape._benchmark.benchmark import Benchmark
 from ape._benchmark.tools import CHECKER_TOOL
 from ape._plugins.bridge import model_identity
@@ -63,8 +64,8 @@ def grading(benchmark: Benchmark) -> dict[str, Any]:
     for_tool = ("expose_as_tool", CHECKER_TOOL)
     checker = {key: value for key, value in tables["checker"].items() if key not in for_tool}
     keys = compared({"adapter": tables.get("adapter", {}), "checker": checker}, config)
-    keys |= _code("adapter", "adapter", grader.adapter.component, _module_source)
-    keys |= _code("checker", "checker", grader.checker_class, _module_source)
+    keys |= _code(benchmark, "adapter", "adapter", grader.adapter.component, _module_source)
+    keys |= _code(benchmark, "checker", "checker", grader.checker_class, _module_source)
     schema = benchmark.folder.find("schema", config.data.schema_, "[data] schema")
     keys["uses:schema"] = None if installed().revision("schema", schema) else code_of(schema)
     keys |= _inputs(benchmark, "adapter", grader.adapter.function, config.adapter.options)
@@ -77,9 +78,9 @@ def _answering(benchmark: Benchmark) -> dict[str, Any]:
     """The rest of `solving`: the code that runs only while an answer is made, and its files."""
     config = benchmark.config
     solver = benchmark.solver
-    keys = _code("prompt", "prompt", benchmark.prompt.component, _own_source)
-    keys |= _code("model", "model", benchmark.model_component, _own_source)
-    keys |= _code("solver", "solver", solver.component, _own_source)
+    keys = _code(benchmark, "prompt", "prompt", benchmark.prompt.component, _own_source)
+    keys |= _code(benchmark, "model", "model", benchmark.model_component, _own_source)
+    keys |= _code(benchmark, "solver", "solver", solver.component, _own_source)
     keys |= _inputs(benchmark, "solver", solver.component, config.solver.options, solver.make)
     keys |= _named(benchmark, "model", config.model.options)
     if _stated(benchmark, "prompt", benchmark.prompt.render) is None:
@@ -88,10 +89,10 @@ def _answering(benchmark: Benchmark) -> dict[str, Any]:
         keys["inputs:helper"] = _of_model(benchmark, config.model.varied(changes))
     for layer in benchmark.middleware():
         part = f"middleware.{layer.name}"
-        keys |= _code("middleware", part, layer.component, _own_source)
+        keys |= _code(benchmark, "middleware", part, layer.component, _own_source)
         keys |= _inputs(benchmark, part, layer.component, layer.options, layer.make)
     for source in benchmark.tools:
-        keys |= _code("tool", source.key, source.thing, _source)
+        keys |= _code(benchmark, "tool", source.key, source.thing, _source)
         keys |= _inputs(benchmark, source.key, source.thing, source.options)
         if source.key == CHECKER_TOOL:
             keys |= compared({CHECKER_TOOL: source.options}, config)
@@ -146,11 +147,18 @@ def _stated(benchmark: Benchmark, part: str, component: Any) -> Any:
 
 
 def _code(
-    kind: str, part: str, component: Any, source_of: Callable[[Any], str | None]
+    benchmark: Benchmark,
+    kind: str,
+    part: str,
+    component: Any,
+    source_of: Callable[[Any], str | None],
 ) -> dict[str, Any]:
     if revision := installed().revision(kind, component):
         return {f"revision:{part}": revision}
-    return {f"code:{part}": source_of(component), f"uses:{part}": code_of(component)}
+    uses = code_of(component)
+    if making := code_that_made(component, benchmark.folder.modules()):
+        uses = digest(uses, *making)
+    return {f"code:{part}": source_of(component), f"uses:{part}": uses}
 
 
 def _source(component: Any) -> str | None:
