@@ -1,5 +1,7 @@
 """Whatever the benchmark's folder contributes is part of a run's identity."""
 
+import os
+
 import pytest
 
 import ape
@@ -119,6 +121,15 @@ def test_a_change_to_the_checker_alone_needs_only_a_rescore(project, resume, nam
 def test_a_file_that_the_run_itself_writes_is_no_change(project, resume):
     assert resume("notes.txt", "Notes", "Notes").attempts == 2
     assert (project.folder / "counts.txt").read_text() == "xx"
+
+
+def test_a_named_file_goes_by_its_content_and_not_by_its_time(project, resume):
+    os.utime(project.folder / "counts.txt")  # as when the folder is copied
+    assert ape.run(project.folder).attempts == 2
+    os.utime(project.write("notes.txt", "An older version"), (0, 0))
+    project.ape("rescore", "config.toml")
+    with pytest.raises(InputError, match=r"notes\.txt"):
+        ape.run(project.folder)
 
 
 @pytest.mark.parametrize("provider", ["openai", "langchain_openai.ChatOpenAI"])

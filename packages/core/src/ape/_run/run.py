@@ -14,9 +14,10 @@ from ape._run.shared import Shared
 from ape._stats.tally import Tally
 from ape._store.files import lock, write_json
 from ape._store.identity import identity_of
+from ape._store.named_files import files_now
 from ape._store.output import Output
 from ape._store.records import Records
-from ape._store.resuming import check_rows, check_settings, rescored_identity
+from ape._store.resuming import check_rows, check_settings, files_at_end, rescored_identity
 from ape._store.store import Store
 from ape.errors import InputError, Stopped
 from ape.executor import Executor, Job, JournalEntry, Recorder
@@ -53,6 +54,7 @@ class Run:
         self._fresh = not rescoring and (fresh or not self.config.run.load_save)
         self._rescoring = rescoring
         self._journal_fits = True
+        self._files_at_end: dict[str, str | None] = {}
         self._sinks = Sinks()
         self._closing = AsyncExitStack()
         self.executor = executor(self) if executor else self._executor_of_config()
@@ -161,7 +163,8 @@ class Run:
         planned = self._planned
         whole = sum(map(self._runs, self.rows.unsharded)) if self.rows.unsharded else planned
         more = {"planned": planned, "planned_unsharded": whole, "dataset": self.rows.digest}
-        self.output.write_metadata(self.benchmark, self.identity, **more)
+        files = {"files_at_end": self._files_at_end} if self._files_at_end else {}
+        self.output.write_metadata(self.benchmark, self.identity, **more, **files)
 
     def _executor_of_config(self) -> Executor:
         benchmark = self.benchmark
@@ -184,6 +187,8 @@ class Run:
         self._records = Records(self.output.results)
         if self._rescoring:
             self.identity = rescored_identity(self._records, self.benchmark)
+            left = files_at_end(self._records)
+            self._files_at_end = {key: left[key] for key in self.identity["solving"] if key in left}
         else:
             self._journal_fits = check_settings(self._records, self.identity, self.config)
             check_rows(self._records, self.benchmark, self.rows)
@@ -227,6 +232,10 @@ class Run:
         self.store.add_up(tally, self._selects)
         with suppress(OSError):  # a journal that stays longer than needed costs nothing
             self.store.journal.finish()
+        if not self._rescoring and (files := files_now(self.identity, self.config)):
+            self._files_at_end = files
+            with suppress(OSError):  # resuming then goes by the files' times
+                self.write_metadata()
         summary = self.summary = tally.summary(self._planned)
         summary.benchmark = self.config.name
         summary.model = self._progress.model

@@ -31,6 +31,18 @@ def named_files(options: Mapping[str, Any], config: Config) -> dict[str, str]:
     return found
 
 
+def files_now(identity: Mapping[str, Mapping[str, Any]], config: Config) -> dict[str, str | None]:
+    """Today's digest of each file of an identity that a component could have written."""
+    names = {key: name for half in identity.values() for key in half if (name := data_file(key))}
+    return {key: named_files({"": name}, config).get(name) for key, name in names.items()}
+
+
+def data_file(key: str) -> str | None:
+    """The name in a key of an identity, if that stands for a file which is no code."""
+    kind, _, rest = key.partition(":")
+    return rest.partition(":")[2] if kind == "named" and not key.endswith(".py") else None
+
+
 def path_of(name: str, config: Config) -> Path:
     return Path(os.path.normpath(config.folder / Path(name).expanduser()))
 

@@ -7,7 +7,7 @@ from ape._benchmark.rows import Rows
 from ape._store.changes import describe_changes
 from ape._store.encoding import row_digest
 from ape._store.identity import Identity, asking, grading
-from ape._store.named_files import last_changed, path_of
+from ape._store.named_files import data_file, last_changed, path_of
 from ape._store.reading import journal_beside, read_metadata
 from ape._store.records import Records
 from ape.config import Config
@@ -20,7 +20,7 @@ def check_settings(records: Records, identity: Identity, config: Config) -> bool
     """Raise if the saved answers were made otherwise. Gives whether the journal can be used."""
     saved = _saved_identity(records)
     if saved:
-        saved = _without_files_written_by_run(saved, records, config)
+        saved = _without_files_written_by_run(saved, identity, records, config)
     if not records.has_answers:
         return saved is not None and not describe_changes(saved["solving"], identity["solving"])
     assert saved
@@ -76,6 +76,11 @@ def check_rows(records: Records, benchmark: Benchmark, rows: Rows) -> None:
             )
 
 
+def files_at_end(records: Records) -> dict[str, str | None]:
+    """The digests of the files that keys name, as the last run left them."""
+    return dict((read_metadata(records.path) or {}).get("files_at_end", {}))
+
+
 def _saved_identity(records: Records) -> Identity | None:
     identity: Identity | None = (read_metadata(records.path) or {}).get("identity")
     if identity is None and records.has_answers:
@@ -86,20 +91,25 @@ def _saved_identity(records: Records) -> Identity | None:
     return identity
 
 
-def _without_files_written_by_run(saved: Identity, records: Records, config: Config) -> Identity:
+def _without_files_written_by_run(
+    saved: Identity, now: Identity, records: Records, config: Config
+) -> Identity:
     """A key may name a file that its component writes. Only a later change is an edit."""
     own = (records.path, journal_beside(records.path), config.output / "summary.json")
     ended = max((path.stat().st_mtime for path in own if path.exists()), default=0)
 
-    def is_written(key: str) -> bool:
-        kind, _, rest = key.partition(":")
-        if kind != "named" or key.endswith(".py"):
+    at_end = files_at_end(records)
+
+    def is_written(half: str, key: str) -> bool:
+        if not (name := data_file(key)):
             return False
-        path = path_of(rest.partition(":")[2], config)
+        if key in at_end:
+            return bool(at_end[key] == now[half].get(key))
+        path = path_of(name, config)  # a run that was killed left only the times to go by
         return path.exists() and last_changed(path) <= ended
 
     return {
-        name: {key: value for key, value in half.items() if not is_written(key)}
+        name: {key: value for key, value in half.items() if not is_written(name, key)}
         for name, half in saved.items()
     }
 
