@@ -110,6 +110,11 @@ SORRY = """
         except Exception:
             return (await attempt.ask()).content
 
+    async def vote(attempt):
+        calls = [attempt.call(attempt.engine.model, attempt.messages) for _ in range(3)]
+        await asyncio.gather(*calls, return_exceptions=True)
+        return "ANSWER: Sorry"
+
     class Fallback(Middleware):
         async def model_call(self, proceed, attempt):
             try:
@@ -138,6 +143,13 @@ def test_a_swallowed_stop_still_stops_and_a_solvers_own_retry_counts(project, be
     endpoint.script = in_turn(*[fail(503)] * 3, "ANSWER: 2")
     project.run("--set", "solver.callable=own.again", "--limit", 1)
     assert project.statuses() == ["passed"]
+
+
+def test_a_reply_does_not_make_up_for_a_call_that_failed_beside_it(project, bench):
+    project.write("own.py", SORRY)
+    bench(in_turn(say("Late", delay=0.4), fail(503)), solver={"callable": "own.vote"})
+    project.run(code=1)
+    assert endings(project) == [("error", "outage")]
 
 
 LOOK = """

@@ -74,6 +74,8 @@ class Ledger:
         self.go_live()
         clock.check()  # or the next beat would cancel this call, and it would look like a stall
         answered_before = self._answered
+        # It makes up for a call that has failed, and not for one that fails beside it.
+        retried = {k: self._unanswered[k] for k in (key, model.key) if k in self._unanswered}
         request = Request(messages, tools, attempt.id, attempt.run, self._memo, self._recalled)
         try:
             reply = await self._call_live(attempt, clock, model, request, role, key)
@@ -93,8 +95,9 @@ class Ledger:
                 self._write(attempt, clock, request=key, failure=describe(error), role=role)
             raise
         self._answered += 1
-        self._unanswered.pop(key, None)
-        self._unanswered.pop(model.key, None)
+        for failed, failure in retried.items():
+            if self._unanswered.get(failed) is failure:
+                del self._unanswered[failed]
         clock.check()
         return reply
 
