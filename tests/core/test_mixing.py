@@ -22,6 +22,7 @@ FILES = {
         GREETING = "Double"
         TABLE = json.loads(Path(__file__).with_name("table.json").read_text())
         TABLE["extra"] = "added"
+        TABLE["seen"] = Path(__file__).with_name("cache.txt").read_text()
         TOLERANCE = 0.5
 
         def look(x: int, notes: str, secret: str, counts: str) -> float:
@@ -52,6 +53,7 @@ FILES = {
     "notes.txt": "Notes",
     "words.txt": "Words",
     "counts.txt": "",
+    "cache.txt": "",
 }
 
 
@@ -119,7 +121,7 @@ def test_a_change_to_the_checker_alone_needs_only_a_rescore(project, resume, nam
 
 
 def test_a_file_that_the_run_itself_writes_is_no_change(project, resume):
-    assert resume("notes.txt", "Notes", "Notes").attempts == 2
+    assert resume("cache.txt", "", "filled").attempts == 2
     assert (project.folder / "counts.txt").read_text() == "xx"
 
 

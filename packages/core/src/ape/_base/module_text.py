@@ -102,7 +102,8 @@ def files_read(statement: ast.AST) -> list[str]:
     nodes = list(_outside_functions(statement))
     if not any(isinstance(node, ast.Attribute) and node.attr in _READS for node in nodes):
         return []
-    return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+    texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+    return [text for text in texts if "cache" not in Path(text).name.lower()]  # a run fills those
 
 
 def _chain(node: ast.AST) -> Chain:
