@@ -177,3 +177,12 @@ def test_the_code_that_made_a_tool_counts(project, bench, tool, old, new):
     project.write("made.py", MADE.replace(old, new))
     with pytest.raises(InputError, match=f"other settings.*{tool}"):
         ape.run(project.folder)
+
+
+def test_looking_at_a_named_folder_is_no_change(project, bench):
+    project.write("own.py", "def look(pages: str) -> str: return pages")
+    project.write("pages/one.txt", "One")
+    bench(tools={"look": {"callable": "own.look", "pages": "pages"}}, cli={"enabled": False})
+    ape.run(project.folder)
+    project.write("pages/.DS_Store", "Icons")
+    assert ape.run(project.folder).attempts == 1

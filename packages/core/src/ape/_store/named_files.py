@@ -16,6 +16,7 @@ from ape.identity import digest, finished_digest
 # A component writes these, so they change with every attempt.
 _OUTPUT_KEY = re.compile(r"(^|_)(logs?|logfile|cache|out|output|save|tmp|temp|scratch)($|_)", re.I)
 _OUTPUT_ENDINGS = (".log", ".pid", ".lock")
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # from looking at a folder
 _LARGEST_READ = 64_000_000
 _MOST_FILES = 10_000
 _LONGEST_NAME = 4096
@@ -102,7 +103,9 @@ def _files_in(folder: Path) -> list[Path]:
     files: list[Path] = []
     for parent, folders, names in folder.walk():
         folders[:] = sorted(n for n in folders if n[0] != "." and n != "__pycache__")
-        files += filter(Path.is_file, (parent / name for name in sorted(names)))
+        files += filter(
+            Path.is_file, (parent / name for name in sorted(names) if name not in _LITTER)
+        )
         if len(files) >= _MOST_FILES:
             break
     return files[:_MOST_FILES]
