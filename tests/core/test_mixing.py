@@ -39,7 +39,7 @@ FILES = {
                 return await proceed(attempt)  # as it is
 
         class Check(Checker):
-            def __init__(self, words): ...
+            def __init__(self, expected_output): ...
             async def check(self, data, solution):
                 import late
                 return Passed() if late.same(solution, 2 * data.k, TOLERANCE) else Failed()
@@ -69,7 +69,7 @@ def resume(project, bench, monkeypatch):
         prompt={"template": None, "callable": "task.prompt"},
         solver={"middleware": ["task.Layer"]},
         tools={"look": {"callable": "task.look", **keys}},
-        checker={"callable": "task.Check", "words": "words.txt"},
+        checker={"callable": "task.Check", "expected_output": "words.txt"},
         cli={"enabled": False},
     )
     ape.run(project.folder)

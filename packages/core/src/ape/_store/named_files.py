@@ -15,6 +15,7 @@ from ape.identity import digest, finished_digest
 
 # A component writes these, so they change with every attempt.
 _OUTPUT_KEY = re.compile(r"(^|_)(logs?|logfile|cache|out|output|save|tmp|temp|scratch)($|_)", re.I)
+_INPUT_KEY = re.compile(r"expected|example|reference|schema|template|format|prompt", re.I)
 _OUTPUT_ENDINGS = (".log", ".pid", ".lock")
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # from looking at a folder
 _LARGEST_READ = 64_000_000
@@ -54,7 +55,7 @@ def last_changed(path: Path) -> float:
 
 
 def _names(value: Any, key: str = "") -> Iterator[str]:
-    if _OUTPUT_KEY.search(key):
+    if _OUTPUT_KEY.search(key) and not _INPUT_KEY.search(key):
         return
     if isinstance(value, Mapping):
         for name, item in value.items():
