@@ -186,3 +186,12 @@ def test_looking_at_a_named_folder_is_no_change(project, bench):
     ape.run(project.folder)
     project.write("pages/.DS_Store", "Icons")
     assert ape.run(project.folder).attempts == 1
+
+
+def test_a_hidden_keyword_from_the_environment_may_rotate(project, bench, monkeypatch):
+    project.write("own.py", "def look(serper_key: str) -> str: return ''")
+    bench(cli={"enabled": False})
+    for key in ("first-key-0123456789", "other-key-0123456789"):
+        monkeypatch.setenv("SERPER", key)
+        project.configure(tools={"look": {"callable": "own.look", "serper_key": key}})
+        assert ape.run(project.folder).attempts == 1

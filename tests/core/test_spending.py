@@ -3,7 +3,7 @@
 import pytest
 
 from support.doubling import k_of, right, set_check
-from support.endpoint import fail, task
+from support.endpoint import fail, say, task
 
 UNSEEN = """
     def elsewhere(row): return f"ANSWER: {2 * row.k}"
@@ -84,3 +84,13 @@ def test_a_checker_that_breaks_on_one_row_replaces_no_verdict(project, bench):
     set_check(project, "return Failed(str(1 / (data.k - 2)))")
     assert "ZeroDivisionError" in project.ape("rescore", "config.toml", code=1).stderr
     assert project.statuses() == ["passed"] * 3
+
+
+def test_billed_retries_are_capped_and_priced_though_no_attempt_finishes(project, bench):
+    endpoint = bench(
+        lambda r: say(right(r), finish="repetition"),
+        model={"prices": {"input": 1000, "output": 0}},
+        run={"max_cost": 0.015},
+    )
+    assert "max_cost" in project.run(code=1).stderr and len(endpoint.requests) == 2
+    assert (project.summary()["attempts"], project.summary()["cost"]) == (0, pytest.approx(0.02))
