@@ -294,3 +294,12 @@ def test_a_closed_terminal_is_like_ctrl_c(project, bench):
             process.send_signal(signal.SIGHUP)
         assert process.wait(30) == 130
     assert (project.summary()["attempts"], project.summary()["partial"]) == (1, True)
+
+
+def test_no_call_begins_once_the_time_is_up(project, bench):
+    solve = "async def solve(attempt): time.sleep(0.1); return (await attempt.ask()).content"
+    project.write("slow.py", f"import time\n{solve}")
+    slow = {"solver": {"callable": "slow.solve"}, "run": {"attempt_timeout": 0.05}}
+    endpoint = bench(lambda r: say(right(r), delay=0.2), **slow)
+    project.run()
+    assert endings(project) == [("timeout", "attempt_timeout")] and not endpoint.requests
