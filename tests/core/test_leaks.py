@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ape import secrets
-from support.doubling import right
+from support.doubling import right, set_check
 from support.endpoint import call, results
 
 KEY = "k3y/with+odd=chars&0123"
@@ -67,6 +67,18 @@ def test_a_tasks_own_secret_reaches_the_model_and_no_file(project, bench):
     assert "tango-4471" not in all_saved(project)
 
 
+def test_a_tasks_own_secret_can_be_graded_again(project, bench):
+    project.write("tools.py", TOOLS)
+    tools = {"reveal": {"callable": "tools.reveal", "secret": "tango-4471"}}
+    bench(lambda r: results(r)[0] if results(r) else call(("reveal", {})), tools=tools)
+    project.write("adapter.py", "def last_answer(a, transcript): return a + transcript[2].content")
+    set_check(project, "return Failed()")
+    project.run()
+    set_check(project, "return Passed() if solution == 'tango-4471' * 2 else Failed()")
+    project.ape("rescore", "config.toml")
+    assert project.statuses() == ["passed"] and "tango-4471" not in all_saved(project)
+
+
 @pytest.mark.parametrize(
     "table",
     [
@@ -118,6 +130,7 @@ def forgetting():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("_secrets", "_spellings", "_seals"):
             patch.setattr(secrets, name, {})
+        patch.setattr(secrets, "_of_tasks", set())
         yield
 
 

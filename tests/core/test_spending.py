@@ -16,6 +16,8 @@ UNSEEN = """
         return elsewhere(getattr(attempt, "row"))
 
     async def metered(attempt):
+        if attempt.row.k == 1:
+            return "ANSWER: 2"
         return (await attempt.ask()).content
     """
 
@@ -34,6 +36,7 @@ def test_one_that_shows_it_only_in_the_run_is_stopped_at_once(project, bench):
     bench(rows=20, solver={"callable": "own.hands_on"}, run={"max_tokens": 9999})
     assert "cannot hold" in project.run(code=1).stderr and len(project.records()) == 1
     project.run("--set", "solver.callable=own.metered", "--fresh")
+    assert project.summary()["usage"]["calls"] == 19
 
 
 @pytest.fixture

@@ -14,8 +14,10 @@ __all__ = [
     "hide",
     "hide_bytes",
     "hide_known",
+    "hide_record",
     "remember",
     "remember_environment",
+    "restore_record",
     "seal",
     "unseal",
     "without_secrets",
@@ -54,6 +56,7 @@ _SEALED = re.compile(rb"\[sealed [0-9a-f]{12}\]")
 _secrets: dict[str, bool] = {}
 _spellings: dict[str, bool] = {}
 _seals: dict[bytes, bytes] = {}
+_of_tasks: set[bytes] = set()
 
 
 def remember(secret: str, *, is_key: bool = True) -> None:
@@ -66,7 +69,7 @@ def remember(secret: str, *, is_key: bool = True) -> None:
     usable = len(secret) >= 8 and secret.isprintable() and re.search("[A-Za-z]", secret)
     if not usable or wordlike or _secrets.get(secret) in (True, is_key):
         return
-    global _spellings, _seals  # replaced whole, since other threads may be reading them
+    global _spellings, _seals, _of_tasks  # replaced whole, since other threads may be reading them
     _secrets[secret] = is_key
     spellings = _spellings | dict.fromkeys(_encodings(secret), is_key)
     _spellings = dict(sorted(spellings.items(), key=lambda item: -len(item[0])))
@@ -74,6 +77,7 @@ def remember(secret: str, *, is_key: bool = True) -> None:
     _seals = {
         data: b"[sealed %b]" % hashlib.sha256(data).hexdigest()[:12].encode() for data in in_json
     }
+    _of_tasks = {_escaped(text).encode() for text, of_key in _spellings.items() if not of_key}
 
 
 def remember_environment(variables: Mapping[str, str]) -> None:
@@ -104,6 +108,20 @@ def hide_bytes(data: bytes) -> bytes:
     """JSON without known secrets."""
     for spelling in _seals:
         data = data.replace(spelling, HIDDEN.encode())
+    return data
+
+
+def hide_record(data: bytes) -> bytes:
+    """As `hide_bytes`, but a task's own secret leaves its seal too, since grading may need it."""
+    for spelling, mark in _seals.items():
+        data = data.replace(spelling, HIDDEN.encode() + (mark if spelling in _of_tasks else b""))
+    return data
+
+
+def restore_record(data: bytes) -> bytes:
+    """Puts back what `hide_record` sealed, as far as it is known here."""
+    for spelling in _of_tasks:
+        data = data.replace(HIDDEN.encode() + _seals[spelling], spelling)
     return data
 
 

@@ -52,8 +52,8 @@ class Prompt:
 
     def began(self, transcript: list[Message], row: Any) -> bool:
         """Whether a saved transcript began as an attempt at this row would now."""
-        opening = [secrets.hide_bytes(m.content.encode()) for m in self.messages(row)]
-        return opening == [m.content.encode() for m in transcript[: len(opening)]]
+        opening = [secrets.hide_known(m.content) for m in self.messages(row)]
+        return opening == [secrets.hide_known(m.content) for m in transcript[: len(opening)]]
 
 
 def _renderer(

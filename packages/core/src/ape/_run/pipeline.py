@@ -3,12 +3,13 @@
 import asyncio
 import inspect
 from contextlib import AsyncExitStack
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from ape._base.signatures import is_async
 from ape._benchmark.benchmark import Benchmark
-from ape._benchmark.metering import why_no_cap_holds
+from ape._benchmark.metering import calls_through_ape, why_no_cap_holds
 from ape._plugins.factories import name_of
 from ape._run.attempt import LiveAttempt
 from ape._run.chain import Handler, settled
@@ -123,7 +124,7 @@ class Pipeline:
             answer = await self._call_solver(attempt)
             attempt.ledger.raise_if_unanswered()
             attempt.ledger.go_live()
-            if not attempt.ledger.has_called:
+            if not attempt.ledger.has_called and not self._solver_is_metered:
                 self._note_unseen_calls(attempt)
         except (Fault, Stopped, asyncio.CancelledError):
             attempt.interrupted = not attempt.clock.expired
@@ -137,6 +138,11 @@ class Pipeline:
         at_last_step = attempt.steps >= attempt.config.solver.max_steps
         attempt.out_of_steps = at_last_step and attempt.messages[-1].role == "tool"
         return answer
+
+    @cached_property
+    def _solver_is_metered(self) -> bool:
+        """If so, an attempt without a call is one that needed none."""
+        return calls_through_ape(self._solver)
 
     def _note_unseen_calls(self, attempt: LiveAttempt) -> None:
         """A solver that called no model through APE may have called one by itself."""

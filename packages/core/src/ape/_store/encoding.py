@@ -20,14 +20,15 @@ def encode(record: Record) -> tuple[Record, bytes]:
     except (ValueError, RecursionError) as error:
         record = _as_error(record, error)
         line = json.dumps(record)
-    if (hidden := secrets.hide_bytes(line)) != line:  # resuming goes by the id, so it stays
+    if (hidden := secrets.hide_record(line)) != line:  # resuming goes by the id, so it stays
         line = json.dumps(msgspec.json.decode(hidden) | {"id": record.id})
     return record, line + b"\n"
 
 
 def row_digest(row: dict[str, Any]) -> int:
     """Equal, within one process, for rows that were equal when saved."""
-    return hash(secrets.hide_bytes(msgspec.json.encode(row, order="sorted")))
+    text = secrets.restore_record(msgspec.json.encode(row, order="sorted"))
+    return hash(secrets.hide_bytes(text))
 
 
 def _as_error(record: Record, error: Exception) -> Record:

@@ -13,6 +13,7 @@ from ape._store.files import SLACK, Lines, replacing
 from ape._store.reading import decode, pending_beside, scan
 from ape.errors import InputError
 from ape.record import Cause, Record, Status, Usage, no_usage
+from ape.secrets import restore_record
 
 type Key = tuple[str, int]
 """An attempt's `id` and `run`."""
@@ -51,7 +52,7 @@ class Records:
     def record(self, key: Key) -> Record:
         """One of the `saved` records."""
         line = self.saved[key]
-        return decode(self._results.read(line.offset, line.length))
+        return decode(restore_record(self._results.read(line.offset, line.length)))
 
     def waiting(self) -> Iterator[Record]:
         """The saved answers that have no verdict yet."""
@@ -202,4 +203,4 @@ class Records:
 def _record_at(path: Path, line: Line) -> Record:
     with path.open("rb", buffering=0) as file:
         file.seek(line.offset)
-        return decode(file.read(line.length))
+        return decode(restore_record(file.read(line.length)))
