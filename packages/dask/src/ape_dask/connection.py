@@ -65,6 +65,8 @@ class Scheduler:
 @contextlib.asynccontextmanager
 async def scheduler_at(address: str) -> AsyncIterator[Scheduler]:
     """Connect to an address or by a scheduler file, or start a local cluster."""
+    # Its last send can fail after the cluster has closed, and so after `_quiet` has ended.
+    logging.getLogger("distributed.batched").setLevel(logging.WARNING)
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(_quiet("distributed"))
         stack.enter_context(_quiet("distributed.client"))
