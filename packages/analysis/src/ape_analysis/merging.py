@@ -136,8 +136,8 @@ def _join(shards: list[Results], target: Path, drafts: ExitStack) -> tuple[Merge
     tally = Tally(metadata["fields"])
     counts, recorded_calls = _copy(shards, results, side, tally)
     for entry in _copy_journals(shards, journal):
-        if entry.usage and entry.calls > recorded_calls.get((entry.id, entry.run), 0):
-            tally.spend(entry.usage, {entry.role: entry.usage})
+        if usage := entry.usage_after(recorded_calls.get((entry.id, entry.run), 0)):
+            tally.spend(usage, {entry.role: usage})
     summary = summary_of(tally, metadata)
     summary.note = saved_summary(shards[0]).get("note")
     return Merged(target, summary, list(_gaps(shards, counts, summary))), metadata

@@ -41,6 +41,10 @@ class JournalEntry(Struct, omit_defaults=True):
     drops_judges_replies: bool = False
     """Whether the checker broke on the judge's replies so far, which are then not used again."""
 
+    def usage_after(self, recorded_calls: int) -> Usage | None:
+        """Its usage, unless a record with so many calls has that already."""
+        return self.usage if self.calls > recorded_calls else None
+
 
 class Job(NamedTuple):
     """An attempt to make."""
@@ -69,9 +73,9 @@ class Job(NamedTuple):
                 add_by_role(by_role, role, usage)
         recorded = total.calls
         for entry in self.journal:
-            if entry.usage and entry.calls > recorded:
-                total.add(entry.usage)
-                add_by_role(by_role, entry.role, entry.usage)
+            if unrecorded := entry.usage_after(recorded):
+                total.add(unrecorded)
+                add_by_role(by_role, entry.role, unrecorded)
         return total, by_role
 
 

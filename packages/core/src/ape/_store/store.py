@@ -101,7 +101,7 @@ class Store:
     def _unrecorded(self, key: Key, recorded_calls: int) -> list[tuple[Role, Usage]]:
         """The paid calls of an attempt that came after its record."""
         entries = self.journal.entries(key)
-        return [(e.role, e.usage) for e in entries if e.usage and e.calls > recorded_calls]
+        return [(e.role, usage) for e in entries if (usage := e.usage_after(recorded_calls))]
 
 
 def _unfinished(record: Record) -> Record:
