@@ -3,7 +3,6 @@
 import asyncio
 import math
 import pickle
-import time
 from collections import deque
 from contextlib import closing
 
@@ -123,30 +122,34 @@ class Pool:
         return process
 
     async def _grade_batch(self, process: CheckerProcess, batch: deque[_Task]) -> float:
-        """Settle tasks until the batch is empty or the process is dead. Returns seconds a task."""
+        """Settle tasks until the batch is empty or the process is dead. Returns seconds a task.
+
+        Those are the process's own. Seen from a busy loop, every check would look slow.
+        """
         count = len(batch)
-        began = time.perf_counter()
+        total = 1e-6
         process.send([(task.number, task.submission) for task in batch])
         with closing(_Watchdog(process, self._uptime)) as watchdog:
             while batch and not process.killed:
                 limit = self._limit(batch[0].number)
                 watchdog.allow(limit)
-                _settle(batch, await _next_verdict(process, limit))
-        return max(time.perf_counter() - began, 1e-6) / count
+                try:
+                    outcome, seconds = _decode(await process.receive())
+                except EOFError:
+                    outcome, seconds = await _verdict_of_dead(process, limit), math.inf
+                _settle(batch, Stopped(outcome) if isinstance(outcome, str) else outcome)
+                total += seconds
+        return total / count
 
     def _limit(self, number: int) -> float:
         return self._graders[number].config.run.checker_timeout
 
 
-async def _next_verdict(process: CheckerProcess, limit: float) -> Verdict | Stopped:
-    try:
-        graded: Graded = _decode(await process.receive())
-    except EOFError:
-        if not process.killed:
-            return _broken(f"The checker's process died (exit code {await process.close()})")
-        error = OutOfTime("[run] checker_timeout", limit)
-        return Verdict(Status.TIMEOUT, reason=str(error), cause=error.cause, time_limit=limit)
-    return Stopped(graded) if isinstance(graded, str) else graded
+async def _verdict_of_dead(process: CheckerProcess, limit: float) -> Verdict:
+    if not process.killed:
+        return _broken(f"The checker's process died (exit code {await process.close()})")
+    error = OutOfTime("[run] checker_timeout", limit)
+    return Verdict(Status.TIMEOUT, reason=str(error), cause=error.cause, time_limit=limit)
 
 
 class _Watchdog:

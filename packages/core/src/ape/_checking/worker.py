@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import IO, Any, NamedTuple, NoReturn
@@ -34,8 +35,8 @@ class Load(NamedTuple):
 type Batch = list[tuple[int, Submission]]
 """Each submission comes with its grader's number, and is answered by a `Graded`, as JSON."""
 
-type Graded = Verdict | str
-"""A verdict, or else the reason to stop the run."""
+type Graded = tuple[Verdict | str, float]
+"""A verdict or else the reason to stop the run, and the seconds that the process took."""
 
 
 def frame(data: bytes) -> bytes:
@@ -93,10 +94,13 @@ class _Checkers:
         return None
 
     def grade(self, number: int, submission: Submission) -> Graded:
+        began = time.perf_counter()
+        outcome: Verdict | str
         try:
-            return self._graders[number].grade(self._checkers[number], submission)
+            outcome = self._graders[number].grade(self._checkers[number], submission)
         except Stopped as error:
-            return str(error)
+            outcome = str(error)
+        return outcome, time.perf_counter() - began
 
 
 def _load_anew(pickled: bytes, sources: dict[str, bytes]) -> Grader:
