@@ -19,6 +19,11 @@ FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
         f"<|channel|>analysis<|message|>Quito?{FINAL}Lima<|return|>",
         f"Quito?{FINAL}Lima",
         "analysisWe want one word.assistantfinalLima",
+        "We want one word.assistantfinalLima",
+        "[THINK]Quito?[/THINK]Lima",
+        "Here are my reasoning steps: Quito? [BEGIN FINAL RESPONSE]Lima[END FINAL RESPONSE]",
+        "Lima[|endofturn|]",
+        "Lima[e~[",
         "<|START_THINKING|>Quito?<|END_THINKING|><|START_RESPONSE|>Lima<|END_RESPONSE|>",
         "<|begin_of_box|>Lima<|end_of_box|>",
         "Lima<|im_end|>\n<|im_start|>user\nAnd Ecuador?",
@@ -29,7 +34,9 @@ def test_only_what_is_said_to_the_user_is_left(reply):
     assert visible_text(reply) == "Lima"
 
 
-@pytest.mark.parametrize("reply", ["<think>Lima", "<|channel|>analysis<|message|>Lima<|end|>"])
+@pytest.mark.parametrize(
+    "reply", ["<think>Lima", "<|channel|>analysis<|message|>Lima<|end|>", "analysisIt is Lima"]
+)
 def test_thinking_that_never_ends_is_no_answer(reply):
     assert visible_text(reply) == ""
 

@@ -50,7 +50,7 @@ def pretty(value: Any) -> str:
     return msgspec.json.format(dumps(value), indent=2).decode() + "\n"
 
 
-def plain(value: Any, depth: int = MAX_NESTING, within: tuple[int, ...] = ()) -> Any:
+def plain(value: Any, depth: int = MAX_NESTING, within: tuple[Any, ...] = ()) -> Any:
     """The nearest value made of JSON's own types. An infinity stays, and is written as null."""
     kind = type(value)
     if kind is str:
@@ -63,10 +63,11 @@ def plain(value: Any, depth: int = MAX_NESTING, within: tuple[int, ...] = ()) ->
         return None if math.isnan(value) else float(value)
     if depth <= 0:
         return f"[{_TOO_DEEP}]"
-    if id(value) in within:
-        return "[refers to itself]"
-    within += (id(value),)
-    if isinstance(value, Mapping):
+    for outer in within:
+        if outer is value:
+            return "[refers to itself]"
+    within += (value,)
+    if kind is dict or isinstance(value, Mapping):
         return {str(plain(key, 1)): plain(item, depth - 1, within) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth - 1, within) for item in value]

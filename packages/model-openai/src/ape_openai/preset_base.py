@@ -1,6 +1,7 @@
 """What the providers that speak OpenAI's formats share: their keys, and the choice of a format."""
 
 import re
+from collections.abc import Coroutine
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -84,12 +85,12 @@ class Preset(Model):
     def adapt_to(self, url: URL) -> None:
         """Set what depends on where the server is."""
 
-    async def complete(self, request: Request) -> Reply:
+    def complete(self, request: Request) -> Coroutine[Any, Any, Reply]:
         if request.continuations:
-            return await self._likelihoods.complete(request)
+            return self._likelihoods.complete(request)
         if request.verbatim:
-            return await self._relay(request.verbatim.api).complete(request)
-        return await self.api.complete(request)
+            return self._relay(request.verbatim.api).complete(request)
+        return self.api.complete(request)
 
     def _relay(self, api: str) -> Model:
         """A client for another program's requests. It leaves the provider's cache to them."""

@@ -68,13 +68,12 @@ _MARKS = (
     f"|(?P<ends>{'|'.join(map(re.escape, _END_OF_TEXT))})"
     f"|(?P<wraps>{'|'.join(map(re.escape, _AROUND_ANSWER))})"
 )
-# Most replies have no mark, and these are far quicker to look for.
-_SIGNS = ("<", "THINK]", "◁", "analysis", "assistantfinal", "FINAL RESPONSE]", "[|", "[e~[")
+_SIGNS_IN_BRACKETS = ("THINK]", "FINAL RESPONSE]", "[|", "[e~[")
 
 
 def without_marks(text: str) -> str:
     """What the model says to the user, up to the end of its turn."""
-    if not any(map(text.__contains__, _SIGNS)):
+    if not _may_have_marks(text):
         return text
     shown = "".join(_shown_parts(text))
     if "<s>" not in shown and shown.rstrip().endswith("</s>"):  # with both, it is HTML
@@ -83,6 +82,17 @@ def without_marks(text: str) -> str:
         return text
     # The first line keeps its indent, which may be that of code.
     return re.sub(r"\A\s*\n", "", shown).rstrip()
+
+
+def _may_have_marks(text: str) -> bool:
+    """Most replies have none, and this is far quicker than looking for them."""
+    return (
+        "<" in text
+        or "◁" in text
+        or ("[" in text and any(sign in text for sign in _SIGNS_IN_BRACKETS))
+        or text.startswith("analysis")
+        or "assistantfinal" in text
+    )
 
 
 def _shown_parts(text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The state of one attempt. Plugins see it as an `ape.attempt.Attempt`."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -61,6 +61,15 @@ class Services(NamedTuple):
 class LiveAttempt:
     """`ape.attempt.Attempt` describes the members that plugins use."""
 
+    # Few attempts set these. Python is slower on an object with 30 attributes of its own.
+    unfinished = False
+    interrupted = False
+    keeps_seat = False
+    out_of_steps = False
+    _resumable_workspace = False
+    _restored: Record | None = None
+    _thread: WorkerThread | None = None
+
     def __init__(
         self, job: Job, row: BaseModel, services: Services, time_limit: float | None
     ) -> None:
@@ -79,7 +88,6 @@ class LiveAttempt:
         self.began = time.time()
         self.ledger = Ledger(job, services.shared, services.recorder)
         self.workspace = job.workspace or self.ledger.recall.workspace
-        self._resumable_workspace = False
         self.after_solving: AsyncExitStack = CleanUps()
         self.after_grading = CleanUps()
         self.clock = Clock(Cause.ATTEMPT_TIMEOUT, time_limit, services.shared.uptime)
@@ -87,18 +95,12 @@ class LiveAttempt:
         self.chosen = 0
         """Which of `answers` is graded."""
         self.verdict: Verdict | None = None
-        self.unfinished = False
-        self.interrupted = False
-        self.keeps_seat = False
-        self.out_of_steps = False
         self._saves_answers = job.counted
         self._services = services
         self._saving: Later | None = None
         self._saved_row = saved_form(row)
         self._state: dict[Any, Any] = {}
         self._tools: dict[str, Tool] = {}
-        self._restored: Record | None = None
-        self._thread: WorkerThread | None = None
 
     @property
     def state(self) -> dict[Any, Any]:
@@ -160,7 +162,7 @@ class LiveAttempt:
             self._saves_answers = False
         return result
 
-    async def call(
+    def call(
         self,
         model: Caller,
         messages: Sequence[Message],
@@ -168,13 +170,13 @@ class LiveAttempt:
         *,
         role: Role | None = None,
         verbatim: Verbatim | None = None,
-    ) -> Reply:
+    ) -> Coroutine[Any, Any, Reply]:
         if not isinstance(model, ModelCaller):
             raise TypeError(f"attempt.call takes a model of attempt.engine, not {model!r}")
         request = Request(messages, tools, self.id, self.run, verbatim=verbatim)
         request.role = role or self._role_of(model)
         optional = role == "helper"
-        return await self.ledger.call_model(self, self.clock, model, request, optional=optional)
+        return self.ledger.call_model(self, self.clock, model, request, optional=optional)
 
     def has_saved(self, model: Caller, messages: Sequence[Message]) -> bool:
         recall = self.ledger.recall

@@ -39,4 +39,4 @@ class Turns:
             for run in self._runs
             if run.shared is part
         ]
-        return (turn for round in itertools.zip_longest(*queues) for turn in round if turn)
+        return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*queues)))

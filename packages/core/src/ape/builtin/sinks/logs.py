@@ -23,11 +23,7 @@ class _File:
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.file: IO[bytes] = path.open("ab", buffering=1 << 14)
-
-    def write(self, entry: bytes) -> None:
-        self.file.write(entry + b"\n")
-
-    debug = info = warning = error = critical = write
+        self.debug = self.info = self.warning = self.error = self.critical = self.file.write
 
 
 class Logs(Sink):
@@ -37,12 +33,7 @@ class Logs(Sink):
             _File(config.file(n)) for n in (config.cli.log_file, config.cli.session_log_file)
         ]
         level = logging.getLevelNamesMapping()[config.cli.log_level]
-        as_json = [
-            structlog.processors.add_log_level,
-            _add_time,
-            structlog.processors.JSONRenderer(_serialize),
-        ]
-        self._events = structlog.make_filtering_bound_logger(level)(self._files[0], as_json, {})  # type: ignore[call-arg]
+        self._events = structlog.make_filtering_bound_logger(level)(self._files[0], [_as_json], {})  # type: ignore[call-arg]
         self._events.info(
             "start",
             benchmark=config.name,
@@ -61,7 +52,7 @@ class Logs(Sink):
             cause=record.cause,
             reason=record.reason,
         )
-        self._files[1].write(_as_text(record))
+        self._files[1].file.write(_as_text(record))
 
     def event(self, name: str, details: dict[str, Any]) -> None:
         getattr(self._events, details.get("level", "warning"))(name, **details)
@@ -77,17 +68,14 @@ class Logs(Sink):
             file.file.close()
 
 
-def _add_time(_logger: Any, _method: str, event: Any) -> Any:
+def _as_json(_logger: Any, level: str, event: Any) -> bytes:
+    event["level"] = level
     event["timestamp"] = datetime.now(UTC)  # orjson writes it faster than `TimeStamper` does
-    return event
-
-
-def _serialize(event: Any, **options: Any) -> bytes:
     try:
-        line = orjson.dumps(event, option=orjson.OPT_UTC_Z, **options)
+        line = orjson.dumps(event, repr, orjson.OPT_UTC_Z)
     except TypeError:  # it refuses an integer of over 64 bits, and a lone surrogate
         line = json.dumps(event)
-    return secrets.hide_bytes(line)
+    return secrets.hide_bytes(line) + b"\n"
 
 
 def _as_text(record: Record) -> bytes:
@@ -103,7 +91,7 @@ def _as_text(record: Record) -> bytes:
         for call in message.tool_calls:
             arguments = json.dumps(call.arguments).decode()
             lines.append(f"[calls] {_quoted(call.name)} {_quoted(arguments)}")
-    lines.append(f"--- verdict\n{_quoted(record.reason or record.status)}\n")
+    lines.append(f"--- verdict\n{_quoted(record.reason or record.status)}\n\n")
     return printable(secrets.hide_known("\n".join(lines))).encode()
 
 
