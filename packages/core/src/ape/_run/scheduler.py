@@ -34,7 +34,12 @@ class Interrupted(asyncio.CancelledError):
         self.summaries = summaries
 
 
-async def execute(suite: Suite | Sequence[Config], *, fresh: bool = False) -> list[Summary]:
+async def execute(
+    suite: Suite | Sequence[Config],
+    *,
+    fresh: bool = False,
+    on_loaded: Callable[[], None] = lambda: None,
+) -> list[Summary]:
     """Run a suite, or the conditions of a benchmark, side by side under one set of limits."""
     suite = suite if isinstance(suite, Suite) else Suite(suite)
     if not suite.configs:
@@ -49,6 +54,7 @@ async def execute(suite: Suite | Sequence[Config], *, fresh: bool = False) -> li
                 run.start(display)
             for one in early:
                 stack.enter_context(one.deciding())
+            on_loaded()
             await Scheduler(runs, shared, early).work()
     except asyncio.CancelledError:
         raise Interrupted([run.summary for run in runs if run.summary]) from None

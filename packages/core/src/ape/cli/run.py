@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,7 +76,7 @@ def run(
     with prints_to_stderr():
         suite = load_suite(targets, models, settings, output, more, skip)
         try:
-            summaries = run_blocking(execute(suite, fresh=fresh))
+            summaries = run_blocking(execute(suite, fresh=fresh, on_loaded=_collect_sooner))
         except KeyboardInterrupt as interrupt:
             interrupted = True
             summaries = getattr(interrupt.__cause__, "summaries", [])
@@ -85,6 +86,12 @@ def run(
     falls_short = fail_under is not None and _show_shortfalls(suite, summaries, fail_under)
     incomplete = any(one.partial or one.score_metric in one.missing_metrics for one in summaries)
     raise typer.Exit(int(incomplete or falls_short))
+
+
+def _collect_sooner() -> None:
+    """What is loaded stays to the end. With that left out, looking for garbage is cheap."""
+    gc.freeze()
+    gc.set_threshold(30_000, 20, 20)
 
 
 def _show_shortfalls(suite: Suite, summaries: list[Summary], bar: float) -> bool:
