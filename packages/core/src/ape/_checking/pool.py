@@ -104,11 +104,16 @@ class Pool:
             try:
                 process = await self._ready(slot, batch)
                 seconds_each = await self._grade_batch(process, batch)
-                size = max(1, min(2 * size, _LARGEST_BATCH, int(_BATCH_SECONDS / seconds_each)))
+                size = self._next_size(size, seconds_each)
             except Exception as error:
                 _settle(batch, error if isinstance(error, Stopped) else _broken(describe(error)))
             self._waiting.extendleft(reversed(batch))
             self._arrived.set()
+
+    def _next_size(self, size: int, seconds_each: float) -> int:
+        # The next checks may be slow ones, which other processes should get their share of.
+        most = min(2 * size, _LARGEST_BATCH) if self._size > 1 else _LARGEST_BATCH
+        return max(1, min(most, int(_BATCH_SECONDS / seconds_each)))
 
     async def _ready(self, slot: int, batch: deque[_Task]) -> CheckerProcess:
         """The slot's process, alive and with the checkers that this batch needs."""
