@@ -38,9 +38,12 @@ async def execute(
     suite: Suite | Sequence[Config],
     *,
     fresh: bool = False,
-    on_loaded: Callable[[], None] = lambda: None,
+    on_loaded: Callable[[int], None] | None = None,
 ) -> list[Summary]:
-    """Run a suite, or the conditions of a benchmark, side by side under one set of limits."""
+    """Run a suite, or the conditions of a benchmark, side by side under one set of limits.
+
+    `on_loaded` is called before the first attempt, with how many a run will have under way.
+    """
     suite = suite if isinstance(suite, Suite) else Suite(suite)
     if not suite.configs:
         suite.raise_problems()
@@ -54,7 +57,8 @@ async def execute(
                 run.start(display)
             for one in early:
                 stack.enter_context(one.deciding())
-            on_loaded()
+            if on_loaded:
+                on_loaded(max(run.executor.capacity for run in runs))
             await Scheduler(runs, shared, early).work()
     except asyncio.CancelledError:
         raise Interrupted([run.summary for run in runs if run.summary]) from None

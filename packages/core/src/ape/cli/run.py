@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ape._config.suite import Suite
     from ape.record import Summary
 
+_OBJECTS_AN_ATTEMPT = 150
+
 ShardOption = Annotated[str | None, typer.Option(metavar="I/N", help="Only shard I of N.")]
 
 
@@ -76,7 +78,7 @@ def run(
     with prints_to_stderr():
         suite = load_suite(targets, models, settings, output, more, skip)
         try:
-            summaries = run_blocking(execute(suite, fresh=fresh, on_loaded=_collect_sooner))
+            summaries = run_blocking(execute(suite, fresh=fresh, on_loaded=_tune_collector))
         except KeyboardInterrupt as interrupt:
             interrupted = True
             summaries = getattr(interrupt.__cause__, "summaries", [])
@@ -88,10 +90,10 @@ def run(
     raise typer.Exit(int(incomplete or falls_short))
 
 
-def _collect_sooner() -> None:
-    """What is loaded stays to the end. With that left out, looking for garbage is cheap."""
+def _tune_collector(attempts: int) -> None:
+    """Look for garbage neither in what is loaded, nor just because so many attempts have begun."""
     gc.freeze()
-    gc.set_threshold(30_000, 20, 20)
+    gc.set_threshold(min(30_000 + _OBJECTS_AN_ATTEMPT * attempts, 500_000), 20, 20)
 
 
 def _show_shortfalls(suite: Suite, summaries: list[Summary], bar: float) -> bool:
