@@ -1,4 +1,4 @@
-"""Keeps busy attempts in step, which saves about a fifth of a run's processor time."""
+"""Keeps busy attempts in step, which saves processor time."""
 
 import types
 from collections.abc import Generator
