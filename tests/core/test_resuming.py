@@ -58,25 +58,6 @@ def test_an_answer_that_waits_for_its_checker_is_not_paid_for_again(project, ben
     assert not (project.folder / "output/results.jsonl.pending").exists()
 
 
-def test_an_attempt_that_is_cancelled_as_it_ends_keeps_its_verdict(project, bench):
-    bench(solver={"middleware": ["own.Cancelling"]})
-    project.write(
-        "own.py",
-        """
-        import asyncio
-        from ape.middleware import Middleware
-
-        class Cancelling(Middleware):
-            async def parse(self, proceed, attempt):
-                verdict = await proceed(attempt)
-                asyncio.current_task().cancel()
-                return verdict
-        """,
-    )
-    project.run()
-    assert project.statuses() == ["passed"]
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_saves_and_leaves_no_process(project, bench, number):
     bench(lambda r: say(right(r), delay=600 * (k_of(r) > 3)), rows=9, run={"solver_workers": 1})

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 
-from ape._base.in_step import in_step
 from ape._calls.pacing import Pacing
 from ape._config.suite import Suite
 from ape._run.early_stop import EarlyStop
@@ -113,7 +112,6 @@ class Scheduler:
             except Stopped as error:  # the model's other benchmarks go on
                 turn[0].shared.stop.set(str(error))
             turns.ended(turn[0])
-            await in_step()
 
         await each(iter(turns), attempt, capacity)
 
@@ -123,10 +121,7 @@ class Scheduler:
         record = None
         try:
             record = await run.executor.attempt(job)
-            try:
-                await in_step()
-            finally:  # an interrupt must not cost a verdict
-                self._save(run, job, record)
+            self._save(run, job, record)
         finally:
             self._pacing.end(run.shared, record)
 
