@@ -1,7 +1,7 @@
 """The thin client for Chat Completions. It uses no SDK, since a served model can outrun one."""
 
 import re
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ape import json
@@ -48,14 +48,14 @@ class ChatCompletions(Model):
     async def complete(self, request: Request) -> Reply:
         body = self.body(request)
         try:
-            return _seeing_cut_off(await self._post(body | self._streaming, request), body)
+            return await self._post(body | self._streaming, request)
         except (Rejected, Transient) as error:
             refusal = str(error)
             if self._streaming and _ABOUT_STREAMS.search(refusal):
                 # Rather than a stream without usage, and so without a cost.
                 reply = await self._post(body, request)
                 self._streaming = {}
-                return _seeing_cut_off(reply, body)
+                return reply
             if not (isinstance(error, Rejected) and self._has_another_cap(refusal, body)):
                 raise
         return await self.complete(request)
@@ -74,9 +74,14 @@ class ChatCompletions(Model):
     async def aclose(self) -> None:
         await self._connection.aclose()
 
-    def _post(self, body: Json, request: Request) -> Awaitable[Reply]:
+    async def _post(self, body: Json, request: Request) -> Reply:
         exchange = Exchange(request)
-        return exchange.settle(self._read(json.dumps(body), request, exchange))
+        reply = await exchange.settle(self._read(json.dumps(body), request, exchange))
+        cap = body.get("max_tokens") or body.get("max_completion_tokens")
+        # vLLM's stream gives `tool_calls` as the reason even for a call that was cut off.
+        if cap and reply.message.tool_calls and reply.usage and reply.usage.output_tokens == cap:
+            reply.finish = "length"
+        return reply
 
     async def _read(self, body: bytes, request: Request, exchange: Exchange) -> Reply:
         response = await self._connection.open("POST", self._url, self._headers, body)
@@ -112,12 +117,3 @@ class ChatCompletions(Model):
         if sent == caps[0] and len(caps) > 1:
             self.dialect = self.dialect._replace(caps=caps[1:])
         return sent != self.dialect.caps[0]
-
-
-def _seeing_cut_off(reply: Reply, body: Json) -> Reply:
-    """vLLM's stream gives `tool_calls` as the reason even for a call that was cut off."""
-    if reply.message.tool_calls and reply.usage:
-        cap = body.get("max_tokens") or body.get("max_completion_tokens")
-        if cap and reply.usage.output_tokens == cap:
-            reply.finish = "length"
-    return reply

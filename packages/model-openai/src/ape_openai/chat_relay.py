@@ -1,6 +1,6 @@
 """Chat Completions for a request that another program wrote, and whose reply it reads."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from ape import json
@@ -33,11 +33,11 @@ class ChatRelay(ChatCompletions):
     def _has_another_cap(self, refusal: str, body: Json) -> bool:
         return bool(_cap_of(self.fixed)) and super()._has_another_cap(refusal, body)
 
-    def _post(self, body: Json, request: Request) -> Awaitable[Reply]:
+    async def _post(self, body: Json, request: Request) -> Reply:
         assert request.verbatim
         if not _can_stream(request.verbatim.body):
             body = without(_STREAMING, body)
-        return super()._post(body, request)
+        return await super()._post(body, request)
 
     async def _read(self, body: bytes, request: Request, exchange: Exchange) -> Reply:
         exchange.events = []
