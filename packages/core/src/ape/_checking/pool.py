@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import pickle
 from collections import deque
 from contextlib import closing
 
@@ -13,7 +12,7 @@ from ape._base.uptime import Deadline, Uptime
 from ape._benchmark.adapter import Submission
 from ape._benchmark.grader import Grader
 from ape._checking.process import CheckerProcess, can_fork
-from ape._checking.worker import Graded
+from ape._checking.worker import Graded, Problem
 from ape.errors import InputError, OutOfTime, Stopped, describe
 from ape.record import Cause, Status, Verdict
 
@@ -23,7 +22,8 @@ _LARGEST_BATCH = 128
 _LEAST_SECONDS_TO_LOAD = 300
 _SECONDS_UNWATCHED = 0.05
 
-_decode = msgspec.json.Decoder(Graded).decode
+_read_graded = msgspec.json.Decoder(Graded).decode
+_read_problem = msgspec.json.Decoder(Problem | None).decode
 
 
 class _Task(Struct):
@@ -86,12 +86,12 @@ class Pool:
         end = self._uptime.now() + max(self._limit(number), _LEAST_SECONDS_TO_LOAD)
         try:
             with Deadline(self._uptime, lambda: end - self._uptime.now()):
-                problem = pickle.loads(await process.receive())
+                [answer] = await process.receive()
         except (EOFError, TimeoutError):
             code = await process.close()
-            problem = InputError(f"[checker] Its process did not start (exit code {code}).")
-        if problem:
-            raise problem
+            raise InputError(f"[checker] Its process did not start (exit code {code}).") from None
+        if problem := _read_problem(answer):
+            raise Stopped(problem.text) if problem.stops_the_run else InputError(problem.text)
         process.loaded.add(number)
 
     async def _drive(self, slot: int) -> None:
@@ -139,11 +139,13 @@ class Pool:
                 limit = self._limit(batch[0].number)
                 watchdog.allow(limit)
                 try:
-                    outcome, seconds = _decode(await process.receive())
+                    answers = await process.receive()
                 except EOFError:
-                    outcome, seconds = await _verdict_of_dead(process, limit), math.inf
-                _settle(batch, Stopped(outcome) if isinstance(outcome, str) else outcome)
-                total += seconds
+                    _settle(batch, await _verdict_of_dead(process, limit))
+                    return math.inf
+                for outcome, seconds in map(_read_graded, answers):
+                    _settle(batch, Stopped(outcome) if isinstance(outcome, str) else outcome)
+                    total += seconds
         return total / count
 
     def _limit(self, number: int) -> float:

@@ -20,6 +20,7 @@ from ape.config import ModelSettings
 from ape.errors import InputError, describe
 
 _GRADING_KINDS = ("dataset", "schema", "adapter", "checker")
+_BYTES_A_READ = 1 << 20
 
 
 class CheckerProcess:
@@ -39,6 +40,7 @@ class CheckerProcess:
         """The numbers of the graders whose checkers it has made."""
         self._pid = pid
         self._reader = reader
+        self._unfinished_line = b""
         self._writer = writer
         self._inherited = inherited
         self._spawned = spawned
@@ -75,7 +77,7 @@ class CheckerProcess:
         return started
 
     def ask_to_load(self, number: int, grader: Grader) -> None:
-        """Have it make a checker. It answers None, or else the exception."""
+        """Have it make a checker. It answers None, or else a `Problem`."""
         if number < self._inherited:
             self.send(worker.Load(number, None, {}))
         else:
@@ -85,13 +87,18 @@ class CheckerProcess:
         if not self._writer.is_closing():
             self._writer.write(worker.frame(pickle.dumps(value)))
 
-    async def receive(self) -> bytes:
-        """The next answer, or raise EOFError if the process has died."""
-        try:
-            size = int.from_bytes(await self._reader.readexactly(8))
-            return await self._reader.readexactly(size)
-        except OSError as error:
-            raise EOFError from error
+    async def receive(self) -> list[bytes]:
+        """All the answers that have come, one at least, or raise EOFError if it has died."""
+        chunks = [self._unfinished_line]
+        while b"\n" not in chunks[-1]:
+            try:
+                chunks.append(await self._reader.read(_BYTES_A_READ))
+            except OSError as error:
+                raise EOFError from error
+            if not chunks[-1]:
+                raise EOFError
+        *lines, self._unfinished_line = b"".join(chunks).split(b"\n")
+        return lines
 
     def seconds_kept_waiting(self) -> float:
         """How long it has been ready to run and had no processor. Only Linux tells."""

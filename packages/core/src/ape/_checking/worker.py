@@ -24,7 +24,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 class Load(NamedTuple):
-    """Asks for a checker to be made. The answer is None, or else the exception."""
+    """Asks for a checker to be made. The answer is None, or else a `Problem`."""
 
     number: int
     pickled: bytes | None
@@ -32,24 +32,31 @@ class Load(NamedTuple):
     sources: dict[str, bytes]
 
 
+class Problem(NamedTuple):
+    """Why a checker cannot be made."""
+
+    text: str
+    stops_the_run: bool = False
+
+
 type Batch = list[tuple[int, Submission]]
-"""Each submission comes with its grader's number, and is answered by a `Graded`, as JSON."""
+"""Each submission comes with its grader's number, and is answered by a `Graded`."""
 
 type Graded = tuple[Verdict | str, float]
 """A verdict or else the reason to stop the run, and the seconds that the process took."""
 
 
 def frame(data: bytes) -> bytes:
-    """Bytes as they go through a pipe: after their length."""
+    """Bytes as they go to the process: after their length."""
     return len(data).to_bytes(8) + data
 
 
 def serve(inherited: Sequence[Grader], source: IO[bytes], sink: IO[bytes], parent: int) -> NoReturn:
-    """Answer each `Load` and `Batch` until the pipe closes."""
+    """Answer each `Load` and `Batch`, in lines of JSON, until the pipe closes."""
 
-    def send(data: bytes) -> None:
+    def send(answer: Problem | Graded | None) -> None:
         sys.stdout.flush()
-        sink.write(frame(data))
+        sink.write(json.dumps(answer) + b"\n")
         sink.flush()
 
     try:
@@ -59,10 +66,10 @@ def serve(inherited: Sequence[Grader], source: IO[bytes], sink: IO[bytes], paren
         checkers = _Checkers(inherited)
         while message := _receive(source):
             if isinstance(message, Load):
-                send(pickle.dumps(checkers.load(message)))
+                send(checkers.load(message))
             else:
                 for number, submission in message:
-                    send(json.dumps(checkers.grade(number, submission)))
+                    send(checkers.grade(number, submission))
     finally:
         os._exit(1)
 
@@ -80,7 +87,7 @@ class _Checkers:
         self._graders = dict(enumerate(inherited))
         self._checkers: dict[int, Any] = {}
 
-    def load(self, message: Load) -> Exception | None:
+    def load(self, message: Load) -> Problem | None:
         try:
             if message.pickled:
                 self._graders[message.number] = _load_anew(message.pickled, message.sources)
@@ -88,9 +95,9 @@ class _Checkers:
             environment.lend(grader.config.dotenv)
             self._checkers[message.number] = grader.make_checker()
         except Stopped as error:
-            return Stopped(str(error))  # a subclass of the author's would not cross the pipe
+            return Problem(str(error), stops_the_run=True)
         except Exception as error:
-            return InputError(describe(error))
+            return Problem(describe(error))
         return None
 
     def grade(self, number: int, submission: Submission) -> Graded:
