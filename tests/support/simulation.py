@@ -52,8 +52,8 @@ class LoopUptime(Uptime):
     async def beat(self, every):
         while True:
             await asyncio.sleep(every)
-            for look in list(self._on_beat):
-                look()
+            for waiting in list(self._on_beat):
+                waiting._look()
 
 
 class Server(Model):

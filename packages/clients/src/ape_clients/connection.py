@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -29,8 +29,8 @@ class Connection:
     """Honours the proxy variables, keeps no cookies, and follows no redirect."""
 
     def __init__(self, proxy: str | None = None) -> None:
-        self._named_proxy = proxy
-        self._proxies: dict[URL, str | None] = {}
+        # Once for each URL: aiohttp's own lookup starts a thread and reads .netrc for every call.
+        self._proxy = cache(partial(_proxy_for, named=proxy))
 
     async def open(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None
@@ -64,14 +64,6 @@ class Connection:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=30),
         )
-
-    def _proxy(self, url: URL) -> str | None:
-        """Looked up once: aiohttp's own lookup starts a thread and reads .netrc for every call."""
-        if url not in self._proxies:
-            proxies = {} if proxy_bypass(f"{url.host}:{url.port}") else getproxies()
-            proxy = self._named_proxy or proxies.get(url.scheme) or proxies.get("all")
-            self._proxies[url] = proxy and (proxy if "://" in proxy else f"http://{proxy}")
-        return self._proxies[url]
 
 
 class Lines:
@@ -144,6 +136,12 @@ class Body:
     @cached_property
     def _drained_by(self) -> float:
         return asyncio.get_running_loop().time() + _SECONDS_TO_DRAIN
+
+
+def _proxy_for(url: URL, named: str | None) -> str | None:
+    proxies = {} if proxy_bypass(f"{url.host}:{url.port}") else getproxies()
+    proxy = named or proxies.get(url.scheme) or proxies.get("all")
+    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _broken(error: aiohttp.ClientError) -> Transient:

@@ -68,12 +68,16 @@ def plain(value: Any, depth: int = MAX_NESTING, within: tuple[Any, ...] = ()) ->
             return "[refers to itself]"
     within += (value,)
     if kind is dict or isinstance(value, Mapping):
-        return {str(plain(key, 1)): plain(item, depth - 1, within) for key, item in value.items()}
+        return {_as_key(key): plain(item, depth - 1, within) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth - 1, within) for item in value]
     if isinstance(value, set | frozenset):
         return sorted((plain(item, depth - 1) for item in value), key=repr)
     return plain(_unwrap(value), depth - 1, within)
+
+
+def _as_key(key: Any) -> str:
+    return key if type(key) is str and key.isascii() else str(plain(key, 1))
 
 
 def _unwrap(value: Any) -> Any:

@@ -68,13 +68,18 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self.calls += other.calls
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
-        self.cached_tokens += other.cached_tokens
-        self.cache_write_tokens += other.cache_write_tokens
-        self.reasoning_tokens += other.reasoning_tokens
-        self.long_cache_tokens += other.long_cache_tokens
-        self.estimated_tokens += other.estimated_tokens
-        self.unpriced_calls += other.unpriced_calls
         self.dollars += other.dollars
+        # A field is slow to set, and most calls have nothing for these.
+        if other.cached_tokens or other.cache_write_tokens or other.long_cache_tokens:
+            self.cached_tokens += other.cached_tokens
+            self.cache_write_tokens += other.cache_write_tokens
+            self.long_cache_tokens += other.long_cache_tokens
+        if other.reasoning_tokens:
+            self.reasoning_tokens += other.reasoning_tokens
+        if other.estimated_tokens:
+            self.estimated_tokens += other.estimated_tokens
+        if other.unpriced_calls:
+            self.unpriced_calls += other.unpriced_calls
         if other.saved:  # a sum of 0.0 would be written out, as the default is not
             self.saved = round(self.saved + other.saved, 12)
 

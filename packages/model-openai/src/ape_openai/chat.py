@@ -96,7 +96,8 @@ class ChatCompletions(Model):
         except (LookupError, TypeError, AttributeError) as error:
             raise Transient(f"The provider's stream cannot be read: {describe(error)}") from None
         finally:
-            response.release()
+            if not response.closed:  # as it is once all its bytes have come
+                response.release()
         if response.status == 200 and data.lstrip().startswith((b"data:", b":")):  # mislabelled
             stream = ChatStream(request, exchange)
             stream.feed(data)

@@ -19,14 +19,14 @@ class Uptime:
         self._seen = time.monotonic()
         self._lost = 0.0
         self._beat: asyncio.TimerHandle | None = None
-        self._on_beat: set[Callable[[], None]] = set()
+        self._on_beat: set[Deadline | Later] = set()
 
     def start(self) -> None:
         """Beat until `stop`."""
         self.now()
         self._beat = asyncio.get_running_loop().call_later(_BEAT_SECONDS, self.start)
-        for call in list(self._on_beat):
-            call()
+        for waiting in list(self._on_beat):
+            waiting._look()
 
     def stop(self) -> None:
         if self._beat:
@@ -54,10 +54,10 @@ class Deadline:
         assert task
         self._task = task
         self._cancels_before = task.cancelling()
-        self._uptime._on_beat.add(self._look)
+        self._uptime._on_beat.add(self)
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._uptime._on_beat.discard(self._look)
+        self._uptime._on_beat.discard(self)
         only_ours = self.expired and self._task.uncancel() <= self._cancels_before
         if only_ours and kind is asyncio.CancelledError:
             raise TimeoutError
@@ -76,12 +76,12 @@ class Later:
         self._due = uptime.now() + seconds
         self._call = call
         self._context = contextvars.copy_context()
-        uptime._on_beat.add(self._look)
+        uptime._on_beat.add(self)
 
     def cancel(self) -> bool:
         """Gives whether the call was still to be made."""
-        was_waiting = self._look in self._uptime._on_beat
-        self._uptime._on_beat.discard(self._look)
+        was_waiting = self in self._uptime._on_beat
+        self._uptime._on_beat.discard(self)
         return was_waiting
 
     def _look(self) -> None:

@@ -16,15 +16,16 @@ class RunBudget:
     def __init__(self, settings: RunSettings, stop: StopSignal) -> None:
         self.spent = no_usage()
         self._settings = settings
+        self._rate = settings.requests_per_minute
         self._is_capped = settings.is_capped
         self._stop = stop
         self._next_call = 0.0
         self._queue = asyncio.Lock()
 
     async def admit(self) -> None:
-        if rate := self._settings.requests_per_minute:
+        if self._rate:
             async with self._queue:
-                await self._take_turn(60 / rate)
+                await self._take_turn(60 / self._rate)
         self._stop.check()
 
     def spend(self, usage: Usage) -> None:

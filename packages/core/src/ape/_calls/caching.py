@@ -90,8 +90,10 @@ class PromptCache:
         return starts_of(request.messages, len(tools), head_key)
 
     def _is_long(self, messages: Sequence[Message], tools_size: int) -> bool:
-        size = sum(size_of(m.content) + BYTES_AN_IMAGE * len(m.images) for m in messages)
-        return tools_size + size >= self._least
+        size = tools_size
+        for message in messages:
+            size += size_of(message.content) + BYTES_AN_IMAGE * len(message.images)
+        return size >= self._least
 
     def _best(self, starts: Iterable[Start], request: Request) -> list[Start]:
         """As many as may be marked: those that most prompts share, and the longest."""

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from pydantic import BaseModel
 
 from ape import json, secrets
@@ -37,10 +39,7 @@ _SECONDS_UNSAVED = 0.1
 
 
 class CleanUps(AsyncExitStack):
-    """It is false while it is empty, as it is for most attempts, so that closing can be skipped."""
-
-    def __bool__(self) -> bool:
-        return bool(self._exit_callbacks)  # type: ignore[attr-defined]
+    """What is to be done at the end of one of an attempt's stages."""
 
     def at_last(self, function: Callable[..., object], *args: Any) -> None:
         """Like `callback`, but it is called after all that are there already."""
@@ -88,8 +87,9 @@ class LiveAttempt:
         self.began = time.time()
         self.ledger = Ledger(job, services.shared, services.recorder)
         self.workspace = job.workspace or self.ledger.recall.workspace
-        self.after_solving: AsyncExitStack = CleanUps()
-        self.after_grading = CleanUps()
+        # Most attempts have nothing to clean up, so these are made on first use.
+        self.solving_clean_ups: CleanUps | None = None
+        self.grading_clean_ups: CleanUps | None = None
         self.clock = Clock(Cause.ATTEMPT_TIMEOUT, time_limit, services.shared.uptime)
         self.answers: list[str] = []
         self.chosen = 0
@@ -111,6 +111,16 @@ class LiveAttempt:
     def tools(self) -> Mapping[str, Tool]:
         self._need_live_state()
         return self._tools
+
+    @property
+    def after_solving(self) -> CleanUps:
+        self.solving_clean_ups = self.solving_clean_ups or CleanUps()
+        return self.solving_clean_ups
+
+    @property
+    def after_grading(self) -> CleanUps:
+        self.grading_clean_ups = self.grading_clean_ups or CleanUps()
+        return self.grading_clean_ups
 
     @property
     def resumable_workspace(self) -> bool:
@@ -263,34 +273,38 @@ class LiveAttempt:
         verdict = self.verdict or Verdict(Status.PENDING)
         earlier = self._restored
         usage = self.ledger.usage
-        return Record(
+        # In two steps, since Python takes a slow way for a call with over 15 keywords.
+        required = Record(
             id=self.id,
             run=self.run,
             status=verdict.status,
-            cause=verdict.cause,
             score=verdict.score,
-            metrics=verdict.metrics,
-            corpus=verdict.corpus,
             answer=self.answer,
             reason=verdict.reason,
             metadata=verdict.metadata,
-            solution=verdict.solution,
-            vote=verdict.vote,
             row=self._saved_row,
             usage=usage,
-            usage_by_role=self.ledger.usage_by_role,
             cost=usage.cost,
             started=earlier.started if earlier else timestamp(self.began),
             seconds=earlier.seconds if earlier else round(time.time() - self.began, 4),
             checker_seconds=round(verdict.seconds, 6),
             steps=self.steps,
+            transcript=self.transcript,
+        )
+        return replace(
+            required,
+            cause=verdict.cause,
+            metrics=verdict.metrics,
+            corpus=verdict.corpus,
+            solution=verdict.solution,
+            vote=verdict.vote,
+            usage_by_role=self.ledger.usage_by_role,
             reformats=self.chosen,
             answers=tuple(self.answers) if len(self.answers) > 1 else (),
             unfinished=self.unfinished,
             out_of_steps=self.out_of_steps,
             time_limit=verdict.time_limit,
             workspace=str(self.workspace) if self.workspace else None,
-            transcript=self.transcript,
         )
 
     def _accept_cut_off(self, message: Message) -> None:
@@ -319,10 +333,9 @@ class LiveAttempt:
 
 
 def timestamp(seconds: float) -> str:
-    whole, milliseconds = divmod(int(seconds * 1000), 1000)
-    return f"{_second(whole)}.{milliseconds:03}+00:00"
+    return _timestamp(int(seconds * 1000))
 
 
-@lru_cache(maxsize=64)
-def _second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+@lru_cache(maxsize=64)  # attempts begin in bursts
+def _timestamp(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="milliseconds")

@@ -19,15 +19,14 @@ class Clock:
         """It is named like the limit's key in `[run]`."""
         self.limit = limit
         self._uptime = uptime
-        self._used = 0.0
-        self._since = uptime.now()
-        self._pauses = 0
+        self._watch = _Stopwatch(uptime)
         self._counted_until = 0.0
         self._deadline: Deadline | None = None
 
     @property
     def used(self) -> float:
-        return self._used if self._pauses else self._used + self._uptime.now() - self._since
+        watch = self._watch
+        return watch.counted if watch.pauses else watch.counted + self._uptime.now() - watch.since
 
     @property
     def expired(self) -> bool:
@@ -38,18 +37,18 @@ class Clock:
         return self._limited(self.limit) if self.limit else _NO_LIMIT
 
     def paused(self) -> AbstractContextManager[None]:
-        return _Pause(self)
+        return self._watch
 
     def count_call(self, seconds: float) -> None:
         """Add a call that has just been answered. Calls made side by side count once."""
         now = self._uptime.now()
-        self._used += min(seconds, now - self._counted_until)
+        self._watch.counted += min(seconds, now - self._counted_until)
         self._counted_until = now
 
     def set(self, seconds: float) -> None:
         """Go on from the time that an earlier try had used at this point."""
-        self._used = seconds
-        self._since = self._uptime.now()
+        self._watch.counted = seconds
+        self._watch.since = self._uptime.now()
 
     def check(self) -> None:
         """Raise `OutOfTime` if the limit is reached."""
@@ -74,17 +73,20 @@ class Clock:
             raise self.out_of_time()
 
 
-class _Pause:
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+class _Stopwatch:
+    """What `Clock.paused` gives: it stands still while it is entered."""
+
+    def __init__(self, uptime: Uptime) -> None:
+        self._uptime = uptime
+        self.counted = 0.0
+        self.since = uptime.now()
+        self.pauses = 0
 
     def __enter__(self) -> None:
-        clock = self._clock
-        if not clock._pauses:
-            clock._used += clock._uptime.now() - clock._since
-        clock._pauses += 1
+        if not self.pauses:
+            self.counted += self._uptime.now() - self.since
+        self.pauses += 1
 
     def __exit__(self, *_: object) -> None:
-        clock = self._clock
-        clock._pauses -= 1
-        clock._since = clock._uptime.now()
+        self.pauses -= 1
+        self.since = self._uptime.now()

@@ -129,7 +129,7 @@ class Engine(Executor):
         finally:
             self.active.discard(attempt)
             attempt.end()
-            if attempt.after_grading:
+            if attempt.grading_clean_ups:
                 await self._pipeline.clean_up(attempt, attempt.after_grading)
         if not attempt.verdict:
             return await self.attempt(_from_the_start(attempt))

@@ -121,13 +121,21 @@ class Ledger:
             self._note_unanswered(call.id, error)
             raise
 
-    def spend(self, attempt: Attempt, clock: Clock, usage: Usage, role: Role, **got: Any) -> None:
-        """Count a call, and save it with what it `got`."""
+    def spend(
+        self,
+        attempt: Attempt,
+        clock: Clock,
+        usage: Usage,
+        role: Role,
+        key: str = "",
+        reply: Reply | None = None,
+    ) -> None:
+        """Count a call, and save it with the reply that it got, if any."""
         self.usage.add(usage)
         add_by_role(self.usage_by_role, role, usage)
         self._shared.budget.spend(usage)
         if usage.calls:
-            self._write(attempt, clock, usage=usage, role=role, **got)
+            self._write(attempt, clock, usage=usage, role=role, request=key, reply=reply)
 
     def drop_judges_replies(self, attempt: Attempt, clock: Clock) -> None:
         """Call when the checker has broken. The same replies would break it again."""
@@ -188,7 +196,7 @@ class Ledger:
             raise Fault(problem, cause=Cause.OUTAGE) from None
         if is_solving:  # a judge's or a simulated user's time is not the answer's doing
             clock.count_call(answered.seconds)
-        self.spend(attempt, clock, answered.usage, role, request=key, reply=answered.reply)
+        self.spend(attempt, clock, answered.usage, role, key, answered.reply)
         return answered.reply
 
     async def _call_once(

@@ -100,7 +100,7 @@ class Pipeline:
             await stack.aclose()
         except Exception as error:
             # A tool that fails to close costs no answer, unless it says that grading is unsafe.
-            if isinstance(error, Fault | Ended) and stack is attempt.after_solving:
+            if isinstance(error, Fault | Ended) and stack is attempt.solving_clean_ups:
                 Origin(Cause.TOOL, "close").mark(error)
                 raise
             attempt.note("cleanup", self._benchmark.folder.explain(error))
@@ -152,7 +152,7 @@ class Pipeline:
                 attempt.after_grading.at_last(self._seating.leave, attempt)
             else:
                 self._seating.leave(attempt)
-            if attempt.after_solving:
+            if attempt.solving_clean_ups:
                 with attempt.clock.paused():
                     await self.clean_up(attempt, attempt.after_solving)
         return answer

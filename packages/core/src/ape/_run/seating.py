@@ -67,7 +67,7 @@ class ToolSeating(Seating):
 
     async def open_tools(self, attempt: LiveAttempt, open: Opener) -> None:
         await self._run_in_turn(open, attempt)
-        if not (attempt.after_solving or attempt.workspace or attempt.keeps_seat):
+        if not (attempt.solving_clean_ups or attempt.workspace or attempt.keeps_seat):
             self._let_go(attempt)
 
     def in_turn(self, call_tool: Handler) -> Handler:

@@ -122,11 +122,11 @@ def pass_curves(
     rows: Iterable[tuple[int, int, float]],
 ) -> tuple[dict[str, float], dict[str, float]]:
     """pass@k and pass^k from each row's runs, passes and weight, for each k that all rows allow."""
-    shapes: Counter[tuple[int, int]] = Counter()
+    shapes: dict[tuple[int, int], float] = defaultdict(float)
     for runs, passes, weight in rows:
-        shapes[runs, passes] += weight  # type: ignore[assignment]
+        shapes[runs, passes] += weight
     most = min((runs for runs, _ in shapes), default=0)
-    total = shapes.total()
+    total = sum(shapes.values())
     ks = [k for k in range(1, most + 1) if k <= 100 or k == most]
 
     def mean(chance: Callable[[int, int, int], float], k: int) -> float:

@@ -125,6 +125,9 @@ class Tally:
         rows = array("I", (row for row, count in enumerate(self._attempts) if count))
         completed = array("I", (row for row in rows if self._completed[row]))
         overall = self._score(rows, self._attempts) if rows else None
+        of_completed = overall
+        if self.statuses[Status.ERROR]:
+            of_completed = self._score(completed, self._completed) if completed else None
         for usage in (self._usage, *self._usage_by_role.values()):
             usage.dollars = round(usage.dollars, 10)
         stopped_early = bool(self._prefix and self._prefix.stopped_early)
@@ -136,7 +139,7 @@ class Tally:
             statuses={s.value: self.statuses[s] for s in STATUSES if self.statuses[s]},
             causes={str(cause): count for cause, count in sorted(self._causes.items())},
             score=overall.mean if overall else None,
-            score_completed=self._score(completed, self._completed).mean if completed else None,
+            score_completed=of_completed.mean if of_completed else None,
             partial=is_short or self.statuses[Status.ERROR] > 0,
             stopped_early=stopped_early,
             stderr=overall.stderr if overall else None,

@@ -125,12 +125,14 @@ def _tokens(template: str) -> Iterator[str | Tag]:
 def _look_up(name: str, contexts: list[Any]) -> Any:
     if name == ".":
         return contexts[-1]
-    first, *rest = name.split(".")
-    for context in reversed(contexts):
-        if (value := _member(context, first)) is not MISSING:
-            for part in rest:
-                if (value := _member(value, part)) is MISSING:
-                    break
+    if "." in name:
+        first, *rest = name.split(".")
+        value = _look_up(first, contexts)
+        for part in rest:
+            value = MISSING if value is MISSING else _member(value, part)
+        return value
+    for context in contexts[::-1]:
+        if (value := _member(context, name)) is not MISSING:
             return value
     return MISSING
 
