@@ -1,6 +1,5 @@
 """Every model call goes through here: the gate, the budget, a deadline and the retries."""
 
-import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Hashable
@@ -127,7 +126,6 @@ class ModelCaller:
         await self._way_in.enter()
         beside_others = gate.inside > 1
         try:
-            await asyncio.sleep(0)  # calls that go out back to back take a sixth less CPU time
             await self._budget.admit()
             self._stop.check()  # the budget knows only whether the whole command has stopped
             answered = await self._send(call)
