@@ -52,8 +52,7 @@ class LoopUptime(Uptime):
     async def beat(self, every):
         while True:
             await asyncio.sleep(every)
-            for waiting in list(self._on_beat):
-                waiting._look()
+            self._look_at_those_due()
 
 
 class Server(Model):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import math
 import time
 from collections.abc import Callable
 
@@ -23,10 +24,8 @@ class Uptime:
 
     def start(self) -> None:
         """Beat until `stop`."""
-        self.now()
         self._beat = asyncio.get_running_loop().call_later(_BEAT_SECONDS, self.start)
-        for waiting in list(self._on_beat):
-            waiting._look()
+        self._look_at_those_due()
 
     def stop(self) -> None:
         if self._beat:
@@ -40,13 +39,24 @@ class Uptime:
         self._seen = now
         return now - self._lost
 
+    def _look_at_those_due(self) -> None:
+        now = self.now()
+        for waiting in [one for one in self._on_beat if one._due <= now]:
+            waiting._look()
+
 
 class Deadline:
-    """Like `asyncio.timeout`, but ends the work inside at the first beat with no time `left`."""
+    """Like `asyncio.timeout`, but ends the work inside at the first beat with no time `left`.
 
-    def __init__(self, uptime: Uptime, left: Callable[[], float]) -> None:
+    That is not asked before the uptime `first_look`.
+    """
+
+    def __init__(
+        self, uptime: Uptime, left: Callable[[], float], first_look: float = -math.inf
+    ) -> None:
         self._uptime = uptime
         self._left = left
+        self._due = first_look
         self.expired = False
 
     def __enter__(self) -> None:
@@ -85,5 +95,5 @@ class Later:
         return was_waiting
 
     def _look(self) -> None:
-        if self._uptime.now() >= self._due and self.cancel():
+        if self.cancel():
             self._context.run(self._call)

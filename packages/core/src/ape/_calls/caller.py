@@ -165,7 +165,9 @@ class ModelCaller:
         request.heard = -math.inf
         seconds = min(self._timeout, call.patience or self._timeout)
         flight = self._gate.send(request)
-        deadline = Deadline(self._uptime, lambda: seconds - flight.seconds())
+        deadline = Deadline(
+            self._uptime, lambda: seconds - flight.seconds(), flight.first_look(seconds)
+        )
         try:
             with flight, deadline:
                 try:

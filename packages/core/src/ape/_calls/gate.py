@@ -132,6 +132,10 @@ class Flight:
         """The time that counts against a limit."""
         return self._gate.uptime.now() - self.sent
 
+    def first_look(self, limit: float) -> float:
+        """The uptime from which `seconds` is to be asked at each beat."""
+        return self.sent + limit
+
     def __enter__(self) -> None:
         pass
 

@@ -43,6 +43,9 @@ class QueuedFlight(Flight):
         # Or a reply that is too slow would take all those behind it over the limit too.
         return seconds / 2 if self._line.may_be_waiting(self) else seconds
 
+    def first_look(self, limit: float) -> float:
+        return self.sent  # it is by being asked that it learns when its reply began
+
 
 class Line:
     """The calls that may be waiting in a server's queue. A doubt goes in the model's favour.

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from ape.errors import Stopped
 
 _SECONDS_BETWEEN_LOOKS = 0.05
+_BEGUN_TOGETHER = 16
+"""Were a thousand begun together, the first would send its call only when the last is ready."""
 
 
 async def each[T](
@@ -34,6 +36,8 @@ async def each[T](
                 for first in itertools.islice(items, max(0, wanted - started)):
                     group.create_task(work(first))
                     started += 1
+                    if started % _BEGUN_TOGETHER == 0:
+                        await asyncio.sleep(0)
                 if started < wanted or not callable(at_once):
                     break
                 with contextlib.suppress(TimeoutError):
