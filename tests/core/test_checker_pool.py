@@ -56,3 +56,11 @@ def test_quick_checks_cross_in_batches_however_busy_the_run_is(batch_sizes):
 def test_slow_checks_cross_singly_so_that_workers_can_share_them(project, batch_sizes):
     set_check(project, "time.sleep(0.02)\nreturn Passed()")
     assert batch_sizes(6, busy=0) == [1] * 6
+
+
+def test_a_verdict_of_many_reads_and_lines_goes_to_its_own_row(project, bench):
+    bench(rows=40, run={"solver_workers": 40})
+    set_check(project, 'return Failed(f"{data.k}\\n" * (900_000 if data.k % 13 == 0 else 1))')
+    project.run()
+    reasons = {int(record["id"]): record["reason"] for record in project.records()}
+    assert reasons == {k: f"{k}\n" * (900_000 if k % 13 == 0 else 1) for k in range(1, 41)}

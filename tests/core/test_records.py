@@ -149,3 +149,11 @@ def test_a_rewrite_that_finds_the_disk_full_leaves_the_journal_in_use(tmp_path, 
     journal.append(second)
     assert journal.entries(("a", 0)) == (first, second)
     journal.finish()
+
+
+@pytest.mark.parametrize("field", Usage.__struct_fields__)
+def test_each_count_of_a_usage_adds_up_by_itself(field):
+    ones = dict.fromkeys(Usage.__struct_fields__, 1)
+    total = Usage(**ones)
+    total.add(Usage(**dict.fromkeys(ones, 0) | {field: 2}))
+    assert total == Usage(**ones | {field: 3})

@@ -8,8 +8,10 @@ from collections.abc import Awaitable, Callable, Iterator
 from ape.errors import Stopped
 
 _SECONDS_BETWEEN_LOOKS = 0.05
-_BEGUN_TOGETHER = 16
-"""Were a thousand begun together, the first would send its call only when the last is ready."""
+# Attempts that begin together stay in step, which saves CPU time. But the first sends its call
+# only when the last is ready, so a crowd begins a few at a time.
+_CROWD = 250
+_FEW = 16
 
 
 async def each[T](
@@ -33,10 +35,11 @@ async def each[T](
         async with asyncio.TaskGroup() as group:
             while not winding_down.is_set():
                 wanted = at_once() if callable(at_once) else at_once
-                for first in itertools.islice(items, max(0, wanted - started)):
+                missing = max(0, wanted - started)
+                for first in itertools.islice(items, missing):
                     group.create_task(work(first))
                     started += 1
-                    if started % _BEGUN_TOGETHER == 0:
+                    if missing > _CROWD and started % _FEW == 0:
                         await asyncio.sleep(0)
                 if started < wanted or not callable(at_once):
                     break
