@@ -149,13 +149,10 @@ class ModelCaller:
         if not self.batcher.takes(call.batch_key):  # it has failed in a batch of an earlier command
             return await self._try(call, served_before)
         try:
-            reply = await self.batcher.ask(call.batch_key, call.request)
-        except (BadToolCall, Rejected) as error:
-            reply = self._reply_despite(error, call)
+            reply = await self._usable_reply(call, self.batcher.ask(call.batch_key, call.request))
         except Transient as error:
             self._note_failure(error, call, ("batch",))
             raise FailedTry(error) from error
-        self._accept(reply, call)
         reply.billed_as = ("batch", *(word for word in reply.billed_as if word == "us"))
         return Answered(reply, self._usage(call.request, reply), 0.0)
 
@@ -170,11 +167,7 @@ class ModelCaller:
         )
         try:
             with flight, deadline:
-                try:
-                    reply = await self.model.complete(request)
-                except (BadToolCall, Rejected) as error:
-                    reply = self._reply_despite(error, call)
-                self._accept(reply, call)
+                reply = await self._usable_reply(call, self.model.complete(request))
         except TimeoutError:
             if deadline.expired and seconds < self._timeout:
                 silence = time.monotonic() - request.heard
@@ -182,20 +175,20 @@ class ModelCaller:
             raise Transient(f"No full reply in [model] timeout = {self._timeout:g} s") from None
         return Answered(reply, self._usage(request, reply), flight.seconds())
 
-    def _reply_despite(self, error: BadToolCall | Rejected, call: Call) -> Reply:
-        """What stands in for the reply, or raise what the error means."""
-        if isinstance(error, BadToolCall):
-            return _with_unreadable_call(error)
-        if error.usage:
-            call.on_billed_failure(self._priced(error.usage))
-        # After a reply under the same settings, this request alone is at fault.
-        # So is another program's, whose writer may try again with other settings.
-        is_alone = self._has_replied or call.request.verbatim
-        if is_alone or not names_a_setting(error, self._options):
-            raise error
-        raise Stopped(f"The model cannot be called with these settings. {error}") from None
-
-    def _accept(self, reply: Reply, call: Call) -> None:
+    async def _usable_reply(self, call: Call, coming: Awaitable[Reply]) -> Reply:
+        try:
+            reply = await coming
+        except BadToolCall as error:
+            reply = _with_unreadable_call(error)
+        except Rejected as error:
+            if error.usage:
+                call.on_billed_failure(self._priced(error.usage))
+            # After a reply under the same settings, this request alone is at fault.
+            # So is another program's, whose writer may try again with other settings.
+            is_alone = self._has_replied or call.request.verbatim
+            if is_alone or not names_a_setting(error, self._options):
+                raise
+            raise Stopped(f"The model cannot be called with these settings. {error}") from None
         if not is_reply(reply):
             raise Fault(
                 f"The model {type(self.model).__name__} must return an ape.model.Reply that holds "
@@ -206,6 +199,7 @@ class ModelCaller:
             problem = "must return one likelihood for each continuation"
             raise Fault(f"The model {type(self.model).__name__} {problem}", cause=Cause.MODEL)
         self._has_replied = True
+        return reply
 
     def _note_failure(self, error: Transient, call: Call, billed_as: tuple[str, ...] = ()) -> None:
         if error.usage:

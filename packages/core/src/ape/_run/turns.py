@@ -21,7 +21,7 @@ class Turns:
         under_way = self._under_way
         left = {part: self._of_conditions(part) for part in under_way}
         while left:
-            part = min(left, key=under_way.__getitem__) if len(left) > 1 else next(iter(left))
+            part = min(left, key=under_way.__getitem__)
             turns = left.pop(part)
             if not part.stop.reason and (turn := next(turns, None)):
                 left[part] = turns  # now at the back, so that equals take turns
